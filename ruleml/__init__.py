@@ -1,0 +1,1 @@
+"""Interpretable rule and tree learning: what you read is what runs."""

@@ -1,0 +1,1 @@
+"""The learners. Each turns data into a `RuleModel`, or explains itself where it has none."""
