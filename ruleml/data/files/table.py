@@ -1,0 +1,71 @@
+"""What every reader takes and gives."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+import pandas as pd
+
+T = TypeVar("T")
+
+
+class FileError(ValueError):
+    """A file is damaged or ambiguous. The message names the place and the remedy."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The user's answers to what a file leaves open; `read_table` documents them."""
+
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    dayfirst: bool | None = None
+    missing: Sequence[str] = ()
+    sheet: str | None = None
+    labels: str | int | None = None
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model knows about a column that it reads."""
+
+    kind: str  # "number", "category", "boolean" or "date"
+    categories: Sequence[object] = ()
+
+
+Schema = Mapping[str, Expected]
+
+
+@dataclass
+class Table:
+    """Some or all rows of a file, the roles that it gives its columns, and how it was read."""
+
+    frame: pd.DataFrame
+    notes: list[str]
+    targets: list[str] = field(default_factory=list)
+    bag: str | None = None
+    weight: str | None = None
+
+
+def batches(items: Iterable[T], size: int | None) -> Iterator[list[T]]:
+    """Lists of `size` items (all of them for None); no items give one empty list."""
+    items = iter(items)
+    yield list(islice(items, size))
+    while batch := list(islice(items, size)):
+        yield batch
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(names: Iterable[object], limit: int = 8) -> str:
+    """The first few names, quoted, for a message."""
+    names = list(names)
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(repr(name) for name in names[:limit]) + more
