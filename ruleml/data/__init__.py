@@ -1,0 +1,1 @@
+"""Users' data on its way in: files, tables, targets, bags and bins."""

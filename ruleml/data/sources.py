@@ -1,0 +1,155 @@
+"""One view of the containers that tables come in: frames, arrays, sparse matrices and records."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ruleml.data.columns import LARGEST_EXACT_INTEGER
+
+# Up to this many rows, one conversion of the whole frame beats fetching its columns one by one.
+_FEW_ROWS = 16
+
+
+class Source(NamedTuple):
+    """`column(position)` gives a 1-D NumPy or pandas array. `matrix` is set if it costs nothing."""
+
+    n_rows: int
+    width: int
+    names: list[str] | None
+    column: Callable[[int], Any]
+    matrix: Any = None
+
+
+def open_source(X: Any, record_keys: Sequence[str] | None = None) -> Source:
+    """Look at `X` without copying it.
+
+    At prediction `record_keys` lists the columns wanted, which a record may leave out.
+    """
+    if isinstance(X, pd.DataFrame):
+        return _from_pandas(X, keep_dtypes=record_keys is None)
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return open_source(pd.DataFrame(X), record_keys)
+    if isinstance(X, np.ndarray) or sparse.issparse(X):
+        return _from_matrix(X)
+    if isinstance(X, Mapping):
+        has_columns = bool(X) and all(np.ndim(value) == 1 for value in X.values())
+        return open_source(pd.DataFrame(X) if has_columns else [X], record_keys)
+    if isinstance(X, list | tuple):
+        if X and all(isinstance(row, Mapping) for row in X):
+            return _from_pandas(records_frame(X, record_keys), keep_dtypes=True)
+        return _from_matrix(np.array(X, dtype=object))
+    if (frame := foreign_frame(X)) is not None:
+        names = unique_names(frame.columns)
+        return Source(len(frame), len(names), names, lambda j: _from_foreign(frame[:, j]))
+    return _from_matrix(np.asarray(X))
+
+
+def foreign_frame(X: Any) -> Any:
+    """`X` as a narwhals frame if it is from polars, Arrow or the like, else None."""
+    if not hasattr(X, "columns") or isinstance(X, pd.DataFrame):
+        return None
+    import narwhals as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it first.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def records_frame(records: Sequence[Mapping[Any, Any]], keys: Sequence[str] | None) -> Any:
+    """Rows given as dicts, in which an absent key is a missing value."""
+    rows = [{str(key): value for key, value in record.items()} for record in records]
+    return pd.DataFrame(rows, columns=keys, index=range(len(rows)), dtype=object)
+
+
+def one_row(row: Any) -> Any:
+    """A table of one row, from a Series, a dict or a flat sequence. A table passes through."""
+    if isinstance(row, pd.Series):
+        return pd.DataFrame([row.to_numpy(object)], columns=row.index, dtype=object)
+    if isinstance(row, np.ndarray) and row.ndim == 1:
+        return row[None]
+    if isinstance(row, list | tuple) and row and all(pd.api.types.is_scalar(v) for v in row):
+        return [row]
+    return row
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """The rows of any container, at the given positions."""
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.iloc[rows]
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if (frame := foreign_frame(X)) is not None:
+        return frame[rows, :].to_native()
+    return np.asarray(X)[rows]
+
+
+def unique_names(labels: Any, table: str = "X") -> list[str]:
+    """Column labels as text, refused if two are alike."""
+    names = [sys.intern(str(label)) for label in labels]
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise ValueError(
+            f"{table} has duplicate columns named {repeated!r}. Rename or drop all but one."
+        )
+    return names
+
+
+def _from_matrix(X: Any) -> Source:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else None, X.data)
+    if X.ndim != 2:
+        if X.shape == (0,):
+            raise ValueError("X has no rows. Pass at least one.")
+        raise ValueError(
+            f"X must be a table, with rows of one length, but its shape is {X.shape}. "
+            "Reshape your data: X.reshape(-1, 1) for one column, X.reshape(1, -1) for one row."
+        )
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported. Give real and imaginary parts a column each.")
+    if sparse.issparse(X):
+        return Source(*X.shape, None, lambda j: X.tocsc()[:, [j]].toarray().ravel(), X)
+    X = np.asarray(X)  # a np.matrix has no 1-D columns
+    return Source(*X.shape, None, lambda j: X[:, j], X if X.dtype.kind in "biuf" else None)
+
+
+def _from_pandas(frame: Any, keep_dtypes: bool) -> Source:
+    names = unique_names(frame.columns.tolist())
+    if not keep_dtypes and len(frame) <= _FEW_ROWS:
+        matrix = frame.to_numpy()
+        # Mixing integers with floats widens them before they could be refused as too large.
+        if matrix.dtype.kind != "f" or not (np.abs(matrix) >= LARGEST_EXACT_INTEGER).any():
+            return _from_matrix(matrix)._replace(names=names)
+    if names and all(_is_zero_sparse(series.dtype) for _, series in frame.items()):
+        return _from_matrix(frame.sparse.to_coo())._replace(names=names)
+
+    def column(position: int) -> Any:
+        series = frame[frame.columns[position]]
+        if isinstance(series.dtype, np.dtype | pd.SparseDtype):
+            return series.to_numpy()
+        return series.array
+
+    return Source(len(frame), len(names), names, column)
+
+
+def _is_zero_sparse(dtype: Any) -> bool:
+    return (
+        isinstance(dtype, pd.SparseDtype) and dtype.fill_value is not pd.NA and not dtype.fill_value
+    )
+
+
+def _from_foreign(series: Any) -> Any:
+    if series.dtype.is_integer() and series.null_count():
+        # NumPy would widen these to floats before they could be refused as too large.
+        return pd.arrays.ArrowExtensionArray(series.to_arrow())
+    if series.dtype.is_integer() or series.dtype.is_float():
+        return series.to_numpy()
+    converted = series.to_pandas()
+    return converted.to_numpy() if isinstance(converted.dtype, np.dtype) else converted.array

@@ -1,0 +1,256 @@
+"""The one intake of tables: `learn_table` when fitting, `match_table` ever after."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array, issparse
+
+from ruleml.data.columns import LARGEST_EXACT_INTEGER, Category, Column, Kind, Schema, Value
+from ruleml.data.sources import Source, open_source
+from ruleml.data.values import (
+    encode_column,
+    is_fractional,
+    learn_column,
+    number_kinds,
+    refuse_huge_integers,
+)
+
+_NUMERIC = frozenset({Kind.NUMBER, Kind.INTEGER})
+
+
+@dataclass(eq=False)
+class Table:
+    """Rows whose columns follow a schema. It shares the user's memory: never write to it.
+
+    The values are in one of three places: `arrays`, one a column; `dense`, a numeric matrix in
+    which column `j` is at `positions[j]`; or `sparse`, which has just the schema's columns.
+    """
+
+    schema: Schema
+    n_rows: int
+    arrays: Sequence[np.ndarray] = ()
+    dense: np.ndarray | None = None
+    positions: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
+    sparse: csr_array | None = None
+    unseen: dict[int, list[Category]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.schema.columns
+
+    @property
+    def identifiers(self) -> list[str]:
+        """The training columns that were left out because they look like identifiers."""
+        return [c.name for c in self.columns if c.kind is Kind.TEXT and not c.categories]
+
+    @cached_property
+    def sparse_columns(self) -> csc_array:
+        """`sparse` by columns: float64, with sorted rows and no stored zeros."""
+        return csc_array(self.sparse)
+
+    def values(self, j: int) -> np.ndarray:
+        """Column `j` in its float64 form, contiguous and perhaps read-only."""
+        if self.sparse is not None:
+            matrix = self.sparse_columns
+            stored = slice(matrix.indptr[j], matrix.indptr[j + 1])
+            values = np.zeros(self.n_rows)
+            values[matrix.indices[stored]] = matrix.data[stored]
+            return values
+        values = self.arrays[j] if self.dense is None else self.dense[:, self.positions[j]]
+        return np.ascontiguousarray(values, np.float64)
+
+    def block(self, start: int, stop: int, spare: int = 0) -> np.ndarray:
+        """Rows `start:stop` as a new (columns, rows) float64 array, with `spare` columns more."""
+        width, stop = len(self.columns), min(stop, self.n_rows)
+        if self.sparse is not None:
+            stored = self.sparse[start:stop].tocoo()
+            block = np.zeros((width + spare, stop - start))
+            block[stored.col, stored.row] = stored.data
+            return block
+        block = np.empty((width + spare, stop - start))
+        if self.dense is not None:
+            block[:width] = self.dense[start:stop].T[self.positions]
+        for j, array in enumerate(self.arrays):
+            block[j] = array[start:stop]
+        return block
+
+    def row(self, row: int) -> dict[str, Value | None]:
+        """One row in the user's own terms, with None for what is missing."""
+        numbers = self.block(row, row + 1)[:, 0].tolist()
+        return {
+            column.name: self.unseen[j][int(number) - len(column.categories)]
+            if j in self.unseen and number >= len(column.categories)
+            else column.decode(number)
+            for j, (column, number) in enumerate(zip(self.columns, numbers, strict=True))
+        }
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        """The rows at the given positions."""
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return Table(
+            self.schema,
+            n_rows,
+            [array[rows] for array in self.arrays],
+            None if self.dense is None else self.dense[rows],
+            self.positions,
+            None if self.sparse is None else self.sparse[rows],
+            self.unseen,
+        )
+
+    def narrow(self, schema: Schema) -> "Table":
+        """The columns of `schema`, which must be encoded as they are here."""
+        if schema is self.schema:
+            return self
+        kept = [self.schema.index[column.name] for column in schema.columns]
+        if self.sparse is not None:
+            return Table(schema, self.n_rows, sparse=self.sparse[:, kept])
+        if self.dense is not None:
+            return Table(schema, self.n_rows, dense=self.dense, positions=self.positions[kept])
+        unseen = {new: self.unseen[old] for new, old in enumerate(kept) if old in self.unseen}
+        return Table(schema, self.n_rows, [self.arrays[j] for j in kept], unseen=unseen)
+
+
+def learn_table(X: Any, categorical_features: Any = None) -> Table:
+    """Take in training data, and find each column's kind.
+
+    `categorical_features` gives the names, the positions or a mask of number-coded categories.
+    """
+    source = open_source(X)
+    if not source.n_rows:
+        raise ValueError("X has no rows (0 samples). Pass at least one.")
+    if not source.width:
+        raise ValueError(
+            f"X has no columns: 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is "
+            "required."
+        )
+    names = source.names or [f"x{position}" for position in range(source.width)]
+    coded = _categorical_positions(categorical_features, names)
+    if coded and issparse(source.matrix):
+        raise ValueError("categorical_features cannot apply to a sparse X. One-hot encode them.")
+    if source.matrix is not None and not coded:
+        columns = tuple(map(Column, names, _matrix_kinds(source.matrix), range(source.width)))
+        schema = Schema(columns, source.width, source.names is not None)
+        return _matrix_table(schema, source.matrix, schema.positions)
+    learned = [learn_column(name, j, source.column(j), j in coded) for j, name in enumerate(names)]
+    columns, arrays = zip(*learned, strict=True)
+    return Table(Schema(columns, source.width, source.names is not None), source.n_rows, arrays)
+
+
+def match_table(X: Any, schema: Schema, reader: str = "the model") -> Table:
+    """Take in the columns of `schema` from new data: a frame's by name, an array's by position."""
+    if isinstance(X, Table):
+        return X.narrow(schema)
+    source = open_source(X, list(schema.index))
+    positions = _find_columns(source, schema, reader)
+    if source.matrix is not None and (schema.kinds <= _NUMERIC or issparse(source.matrix)):
+        return _matrix_table(schema, source.matrix, positions)
+    table = Table(schema, source.n_rows)
+    arrays = []
+    for j, (column, position) in enumerate(zip(schema.columns, positions.tolist(), strict=True)):
+        values, unseen = encode_column(column, source.column(position))
+        arrays.append(values)
+        if unseen:
+            table.unseen[j] = unseen
+    table.arrays = arrays
+    return table
+
+
+def _categorical_positions(features: Any, names: list[str]) -> set[int]:
+    if features is None:
+        return set()
+    features = [features] if isinstance(features, str | int) else list(features)
+    if features and all(isinstance(feature, bool | np.bool_) for feature in features):
+        if len(features) != len(names):
+            raise ValueError(f"As a mask, categorical_features needs {len(names)} booleans.")
+        return set(np.flatnonzero(features).tolist())
+    index = {name: position for position, name in enumerate(names)}
+    positions = set()
+    for feature in features:
+        if str(feature) in index:
+            positions.add(index[str(feature)])
+        elif isinstance(feature, int | np.integer) and -len(names) <= feature < len(names):
+            positions.add(int(feature) % len(names))
+        else:
+            raise ValueError(
+                f"categorical_features names {feature!r}, which is not a column of X."
+                + did_you_mean(str(feature), names)
+            )
+    return positions
+
+
+def did_you_mean(name: str, names: Sequence[str]) -> str:
+    """A sentence, led by a space, that suggests the closest name, or nothing."""
+    folded = {known.strip().casefold(): known for known in names}
+    close = difflib.get_close_matches(name.strip().casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
+
+
+def _find_columns(source: Source, schema: Schema, reader: str) -> np.ndarray:
+    names = source.names
+    # A model fitted on an array calls its columns x0, x1...; other names tell it nothing.
+    if names is None or not (
+        schema.named
+        or all(re.fullmatch(r"x\d+", n) for n in names)
+        or (source.width != schema.width and set(schema.index) <= set(names))
+    ):
+        if source.width != schema.width:
+            raise ValueError(
+                f"X has {source.width} features, but {reader} is expecting {schema.width} features "
+                "as input. Pass the training columns, in their order."
+            )
+        return schema.positions
+    index = {name: position for position, name in enumerate(names)}
+    if absent := [name for name in schema.index if name not in index]:
+        spare = [name for name in names if name not in schema.index]
+        raise ValueError(
+            f"X lacks {'the column' if len(absent) == 1 else 'the columns'} "
+            f"{', '.join(map(repr, absent[:10]))}{', ...' if len(absent) > 10 else ''}, which "
+            f"{reader} needs. Add or rename it; unknown values may be left missing."
+            + did_you_mean(absent[0], spare)
+        )
+    return np.array([index[name] for name in schema.index], np.intp)
+
+
+def _matrix_kinds(matrix: Any) -> list[Kind]:
+    if matrix.dtype.kind == "b":
+        return [Kind.BOOLEAN] * matrix.shape[1]
+    if not issparse(matrix):
+        return number_kinds(matrix)
+    stored = matrix.tocsr()
+    fractional = np.zeros(matrix.shape[1], bool)
+    fractional[stored.indices[is_fractional(stored.data)]] = True
+    return [Kind.NUMBER if flag else Kind.INTEGER for flag in fractional]
+
+
+def _matrix_table(schema: Schema, matrix: Any, positions: np.ndarray) -> Table:
+    is_sparse = issparse(matrix)
+    if is_sparse:
+        matrix = csr_array(matrix)[:, positions]  # a copy, which can be tidied
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    numbers = matrix.data if is_sparse else matrix
+    integers = numbers.dtype.kind in "iu" and numbers.size
+    if integers and max(int(numbers.max()), -int(numbers.min())) > LARGEST_EXACT_INTEGER:
+        for j, column in enumerate(schema.columns):
+            values = matrix[:, [j]].data if is_sparse else matrix[:, positions[j]]
+            refuse_huge_integers(column.name, values)
+    if not is_sparse:
+        return Table(schema, len(matrix), dense=matrix, positions=positions)
+    if not schema.kinds <= _NUMERIC:
+        _check_sparse_kinds(schema, matrix)
+    return Table(schema, matrix.shape[0], sparse=matrix.astype(np.float64, copy=False))
+
+
+def _check_sparse_kinds(schema: Schema, matrix: csr_array) -> None:
+    not_flags = set(matrix.indices[(matrix.data != 1) & ~np.isnan(matrix.data)].tolist())
+    for j, column in enumerate(schema.columns):
+        if not column.kind.is_numeric and (column.kind is not Kind.BOOLEAN or j in not_flags):
+            raise ValueError(
+                f"Column {column.name!r} is of the kind {column.kind}, which this sparse X does "
+                "not hold. Pass the data as it was when fitting."
+            )

@@ -1,0 +1,270 @@
+"""From one column of a user's values to its kind and its float64 form."""
+
+import numbers
+import warnings
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from ruleml.data.columns import (
+    LARGEST_EXACT_INTEGER,
+    MICROSECONDS_A_DAY,
+    Category,
+    Column,
+    Kind,
+    plain_number,
+    to_number,
+)
+
+_NUMBERS = (numbers.Real, Decimal, np.bool_)
+_INSTANTS = (date, np.datetime64)
+_FEWEST_IDENTIFIERS = 12
+_MOST_PLAIN_CATEGORIES = 32
+
+
+def learn_column(
+    name: str, position: int, raw: Any, categorical: bool
+) -> tuple[Column, np.ndarray]:
+    """Find a training column's kind, and encode it. Plain numbers keep their dtype and memory.
+
+    Text that looks like identifiers becomes a column with no categories and no values.
+    """
+    if raw.dtype.kind == "m":
+        _refuse_duration(name)
+    categorical = categorical or isinstance(raw.dtype, pd.CategoricalDtype)
+    if raw.dtype.kind == "b" or (raw.dtype.kind in "iuf" and not categorical):
+        values = _numbers(name, raw)
+        kind = Kind.BOOLEAN if raw.dtype.kind == "b" else number_kinds(values[:, None])[0]
+        return Column(name, kind, position), values
+    if raw.dtype.kind == "M" and not categorical:
+        values, zoned = _instants(raw)
+        return Column(name, _time_kind(name, values, zoned), position), values
+
+    codes, distinct = _factorize(name, raw)
+    kind = _object_kind(name, distinct, categorical)
+    if kind is Kind.TEXT and not categorical and _are_identifiers(name, codes, distinct):
+        return Column(name, kind, position), np.broadcast_to(np.nan, len(codes))
+    as_category = _as_text if kind is Kind.TEXT else _as_code
+    categories = sorted({as_category(value) for value in distinct}) if kind.is_categorical else []
+    column = Column(name, kind, position, tuple(categories))
+    values, _ = _encode_distinct(column, codes, distinct)
+    if kind.is_temporal:
+        column = Column(name, _time_kind(name, values, kind is Kind.UTC_DATETIME), position)
+    elif kind.is_numeric:
+        column = Column(name, number_kinds(values[:, None])[0], position)
+    return column, values
+
+
+def encode_column(column: Column, raw: Any) -> tuple[np.ndarray, list[Category]]:
+    """Encode new values as `column` says. Unseen categories get the next codes, and are listed."""
+    if column.kind.is_numeric and raw.dtype.kind in "biuf":
+        return _numbers(column.name, raw), []
+    if column.kind is Kind.BOOLEAN and raw.dtype.kind == "b":
+        return _numbers(column.name, raw), []
+    if column.kind.is_temporal and raw.dtype.kind == "M":
+        values, zoned = _instants(raw)
+        if not np.isnan(values).all():
+            _check_zone(column, zoned)
+        return values, []
+    return _encode_distinct(column, *_factorize(column.name, raw))
+
+
+def number_kinds(matrix: np.ndarray) -> list[Kind]:
+    """For each column of a dense numeric matrix, whether all its values are whole."""
+    whole = np.ones(matrix.shape[1], bool)
+    start, step = 0, 64  # most fractional columns give themselves away at once
+    while matrix.dtype.kind == "f" and start < len(matrix) and whole.any():
+        whole[whole] = ~is_fractional(matrix[start : start + step, whole]).any(axis=0)
+        start, step = start + step, 2**20 // matrix.shape[1] + 1
+    return [Kind.INTEGER if is_whole else Kind.NUMBER for is_whole in whole]
+
+
+def is_fractional(values: np.ndarray) -> np.ndarray:
+    """Where a value rules out an integer column. Missing and infinite values do not."""
+    too_large = (np.abs(values) > np.float64(LARGEST_EXACT_INTEGER)) & np.isfinite(values)
+    return (np.floor(values) < values) | too_large
+
+
+def refuse_huge_integers(name: str, integers: Any) -> None:
+    """Raise if float64 cannot tell one of the integers from its neighbours."""
+    if len(integers):
+        for extreme in (int(integers.min()), int(integers.max())):
+            _exact(name, extreme)
+
+
+def _exact(name: str, integer: int) -> float:
+    if abs(integer) > LARGEST_EXACT_INTEGER:
+        raise ValueError(
+            f"Column {name!r} holds the integer {integer}, too large to compare exactly as a "
+            "float64. Subtract an offset, or convert the column to dates, text or floats."
+        )
+    return float(integer)
+
+
+def _numbers(name: str, raw: Any) -> np.ndarray:
+    plain = isinstance(raw, np.ndarray)
+    if raw.dtype.kind in "iu":
+        refuse_huge_integers(name, raw if plain else raw.dropna().to_numpy())
+    return raw if plain else raw.to_numpy(np.float64, na_value=np.nan)
+
+
+def _instants(raw: Any) -> tuple[np.ndarray, bool]:
+    """Microseconds since 1970, and whether the values carry a time zone."""
+    zoned = False
+    if not isinstance(raw, np.ndarray):
+        index = pd.DatetimeIndex(raw)
+        zoned = index.tz is not None
+        raw = (index.tz_convert(None) if zoned else index).to_numpy()
+    whole = raw.astype("datetime64[us]")
+    # Thresholds are whole microseconds, so half of one stands for any finer part.
+    finer = 0.5 * (whole != raw) if raw.dtype == "datetime64[ns]" else 0.0
+    return np.where(np.isnat(whole), np.nan, whole.view(np.int64) + finer), zoned
+
+
+def _time_kind(name: str, values: np.ndarray, zoned: bool) -> Kind:
+    if (values < to_number(date.min)).any() or (values > to_number(datetime.max)).any():
+        raise ValueError(f"Column {name!r} holds a date outside the years 1 to 9999. Mend it.")
+    if zoned:
+        return Kind.UTC_DATETIME
+    return Kind.DATETIME if (values % MICROSECONDS_A_DAY > 0).any() else Kind.DATE
+
+
+def _factorize(name: str, raw: Any) -> tuple[np.ndarray, list[Any]]:
+    """Each row's place among the distinct values, or -1 where it is missing."""
+    try:
+        codes, distinct = pd.factorize(raw)
+    except (TypeError, NotImplementedError) as error:
+        raise TypeError(
+            f"Column {name!r} holds lists, dicts or the like. Each cell of the X argument must be "
+            "a string, a number, a boolean or a date: spread them over several columns."
+        ) from error
+    # tolist() would turn NumPy's nanosecond instants and durations into integers.
+    return codes, list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
+
+
+def _object_kind(name: str, distinct: list[Any], categorical: bool) -> Kind:
+    types = set(map(type, distinct))
+    if any(issubclass(found, timedelta | np.timedelta64) for found in types):
+        _refuse_duration(name)
+    if any(issubclass(found, complex) for found in types):
+        raise ValueError(f"Complex data not supported. Split column {name!r} into two.")
+    if types and all(issubclass(found, bool | np.bool_) for found in types):
+        return Kind.BOOLEAN
+    if all(issubclass(found, _NUMBERS) for found in types):
+        return Kind.CODE if categorical and types else Kind.NUMBER
+    if all(issubclass(found, _INSTANTS) for found in types):
+        return Kind.UTC_DATETIME if getattr(distinct[0], "tzinfo", None) else Kind.DATETIME
+    return Kind.TEXT
+
+
+def _are_identifiers(name: str, codes: np.ndarray, distinct: list[Any]) -> bool:
+    """Whether values hardly repeat, so that a rule on them could only recall training rows."""
+    n_distinct, n_present = len(distinct), np.count_nonzero(codes >= 0)
+    all_differ = n_distinct == n_present >= _FEWEST_IDENTIFIERS
+    if not (all_differ or n_distinct > max(_MOST_PLAIN_CATEGORIES, n_present / 2)):
+        return False
+    sample = [_as_text(value) for value in distinct[:100]]
+    if sum(map(_reads_as_number, sample)) > 0.9 * len(sample):
+        warnings.warn(
+            f"Column {name!r} is text that hardly repeats, so no rule will read it. If it holds "
+            "quantities, convert it with pandas.to_numeric.",
+            stacklevel=2,
+        )
+    return True
+
+
+def _encode_distinct(
+    column: Column, codes: np.ndarray, distinct: list[Any]
+) -> tuple[np.ndarray, list[Category]]:
+    unseen: dict[Category, int] = {}
+    if column.kind.is_categorical:
+        known = column.codes
+        encoded: list[float] = [
+            known[value] if value in known else unseen.setdefault(value, len(known) + len(unseen))
+            for value in _categories(column, distinct)
+        ]
+    else:
+        encode: Callable[[Column, Any], float] = _instant if column.kind.is_temporal else _number
+        encoded = [encode(column, value) for value in distinct]
+    return np.array([*encoded, np.nan])[codes], list(unseen)
+
+
+def _categories(column: Column, distinct: list[Any]) -> list[Category]:
+    if column.kind is Kind.CODE:
+        for value in distinct:
+            if not isinstance(value, _NUMBERS):
+                _refuse(column, value, "categories written as numbers", "pandas.to_numeric")
+        return [_as_code(value) for value in distinct]
+    texts: list[Category] = [_as_text(value) for value in distinct]
+    # Numbers in place of words would all pass for unseen categories, silently.
+    if (
+        distinct
+        and column.categories
+        and all(isinstance(value, _NUMBERS) for value in distinct)
+        and not any(text in column.codes for text in texts)
+        and not any(map(_reads_as_number, column.categories))
+    ):
+        _refuse(column, distinct[0], f"text such as {column.categories[0]!r}", "Series.map")
+    return texts
+
+
+def _as_text(value: Any) -> str:
+    return str(plain_number(float(value)) if isinstance(value, float | np.floating) else value)
+
+
+def _as_code(value: Any) -> Category:
+    return int(value) if isinstance(value, numbers.Integral) else plain_number(value)
+
+
+def _reads_as_number(text: Category) -> bool:
+    return str(text).strip().lstrip("+-").replace(".", "", 1).isdecimal()
+
+
+def _number(column: Column, value: Any) -> float:
+    if column.kind is Kind.BOOLEAN and not (isinstance(value, _NUMBERS) and value in (0, 1)):
+        _refuse(column, value, "True or False", "Series.map")
+    if not isinstance(value, _NUMBERS) or isinstance(value, np.timedelta64):
+        _refuse(column, value, "numbers", "pandas.to_numeric")
+    return _exact(column.name, int(value)) if isinstance(value, numbers.Integral) else float(value)
+
+
+def _instant(column: Column, value: Any) -> float:
+    try:
+        instant = datetime.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        instant = None
+    if isinstance(instant, np.datetime64):
+        instant = pd.Timestamp(instant)
+    if not isinstance(instant, date):
+        _refuse(column, value, "dates", "pandas.to_datetime")
+    _check_zone(column, getattr(instant, "tzinfo", None) is not None)
+    if isinstance(instant, pd.Timestamp):
+        return to_number(instant.to_pydatetime(warn=False)) + 0.5 * bool(instant.nanosecond)
+    return to_number(instant)
+
+
+def _check_zone(column: Column, zoned: bool) -> None:
+    if zoned != (column.kind is Kind.UTC_DATETIME):
+        found, wanted = ("with", "without") if zoned else ("without", "with")
+        raise ValueError(
+            f"Column {column.name!r} holds a time {found} a time zone, where times {wanted} one "
+            "are expected. Make them alike with Series.dt.tz_localize."
+        )
+
+
+def _refuse(column: Column, value: Any, wanted: str, tool: str) -> NoReturn:
+    raise ValueError(
+        f"Column {column.name!r} should hold {wanted}, but holds {value!r}. "
+        f"Mend that value, or convert the column with {tool}."
+    )
+
+
+def _refuse_duration(name: str) -> NoReturn:
+    raise ValueError(
+        f"Column {name!r} holds durations. Convert them to numbers in a unit of your choice, "
+        "as with Series.dt.days or Series.dt.total_seconds()."
+    )
