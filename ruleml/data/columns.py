@@ -48,7 +48,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Column:
-    """A named column. `position` counts from 0 and finds it in an array."""
+    """A named column. `position` finds it in an array: it counts from 0, and is -1 if unknown."""
 
     name: str
     kind: Kind
@@ -95,6 +95,11 @@ class Schema:
     @cached_property
     def positions(self) -> np.ndarray:
         return np.array([column.position for column in self.columns], np.intp)
+
+    @cached_property
+    def unplaced(self) -> list[str]:
+        """The columns that only a name can find."""
+        return [column.name for column in self.columns if column.position < 0]
 
     @cached_property
     def kinds(self) -> frozenset[Kind]:

@@ -15,7 +15,7 @@ def cuts_between(below: np.ndarray, above: np.ndarray, kind: Kind) -> np.ndarray
     microsecond have no cut between them, and get the start of that microsecond.
 
     >>> cuts_between(np.array([1.9, 2.4]), np.array([3.0, 2.5]), Kind.NUMBER).tolist()
-    [2.5, 2.45]
+    [2.4, 2.45]
     """
     below, above = np.asarray(below, np.float64), np.asarray(above, np.float64)
     if kind.is_temporal:

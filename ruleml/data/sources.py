@@ -1,8 +1,7 @@
 """One view of the containers that tables come in: frames, arrays, sparse matrices and records."""
 
-import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ class Source(NamedTuple):
     matrix: Any = None
 
 
-def open_source(X: Any, record_keys: Sequence[str] | None = None) -> Source:
+def open_source(X: Any, record_keys: Iterable[str] | None = None) -> Source:
     """Look at `X` without copying it.
 
     At prediction `record_keys` lists the columns wanted, which a record may leave out.
@@ -61,10 +60,11 @@ def foreign_frame(X: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def records_frame(records: Sequence[Mapping[Any, Any]], keys: Sequence[str] | None) -> Any:
+def records_frame(records: Sequence[Mapping[Any, Any]], keys: Iterable[str] | None) -> Any:
     """Rows given as dicts, in which an absent key is a missing value."""
     rows = [{str(key): value for key, value in record.items()} for record in records]
-    return pd.DataFrame(rows, columns=keys, index=range(len(rows)), dtype=object)
+    columns = None if keys is None else list(keys)
+    return pd.DataFrame(rows, columns=columns, index=range(len(rows)), dtype=object)
 
 
 def one_row(row: Any) -> Any:
@@ -93,7 +93,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
 
 def unique_names(labels: Any, table: str = "X") -> list[str]:
     """Column labels as text, refused if two are alike."""
-    names = [sys.intern(str(label)) for label in labels]
+    names = [str(label) for label in labels]
     if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
         raise ValueError(

@@ -145,8 +145,8 @@ def match_table(X: Any, schema: Schema, reader: str = "the model") -> Table:
     """Take in the columns of `schema` from new data: a frame's by name, an array's by position."""
     if isinstance(X, Table):
         return X.narrow(schema)
-    source = open_source(X, list(schema.index))
-    positions = _find_columns(source, schema, reader)
+    source = X if isinstance(X, Source) else open_source(X, schema.index)
+    positions = find_columns(source, schema, reader)
     if source.matrix is not None and (schema.kinds <= _NUMERIC or issparse(source.matrix)):
         return _matrix_table(schema, source.matrix, positions)
     table = Table(schema, source.n_rows)
@@ -190,15 +190,17 @@ def did_you_mean(name: str, names: Sequence[str]) -> str:
     return f" Did you mean {folded[close[0]]!r}?" if close else ""
 
 
-def _find_columns(source: Source, schema: Schema, reader: str) -> np.ndarray:
+def find_columns(source: Source, schema: Schema, reader: str) -> np.ndarray:
+    """The position in `source` of each of the schema's columns."""
     names = source.names
     # A model fitted on an array calls its columns x0, x1...; other names tell it nothing.
-    if names is None or not (
-        schema.named
-        or all(re.fullmatch(r"x\d+", n) for n in names)
-        or (source.width != schema.width and set(schema.index) <= set(names))
-    ):
-        if source.width != schema.width:
+    if names is None or not (schema.named or any(re.fullmatch(r"x\d+", name) for name in names)):
+        if schema.unplaced:
+            raise ValueError(
+                f"The position of column {schema.unplaced[0]!r} is not known. Pass a frame, or "
+                "give the position in the rule text's list of columns, as in: age number @0."
+            )
+        if source.width != schema.width and schema.width:
             raise ValueError(
                 f"X has {source.width} features, but {reader} is expecting {schema.width} features "
                 "as input. Pass the training columns, in their order."

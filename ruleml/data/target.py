@@ -1,6 +1,7 @@
 """The one intake of targets and sample weights."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,6 +37,10 @@ class Target:
         """For single-label data, each row's place in `classes`, as int32."""
         return self.matrix.indices.astype(np.int32, copy=False)
 
+    @property
+    def classes_array(self) -> np.ndarray:
+        return labels_array(self.classes)
+
     def totals(self, weights: np.ndarray) -> np.ndarray:
         """The weight of each class or label."""
         return self.matrix.T @ weights
@@ -48,6 +53,19 @@ class Target:
     def take(self, rows: np.ndarray) -> "Target":
         """The rows at the given positions, with all the classes kept."""
         return replace(self, matrix=self.matrix[rows])
+
+    def seen(self) -> "Target":
+        """Without the classes that no row has. Labels all stay."""
+        if self.multilabel:
+            return self
+        kept = np.unique(self.codes)
+        classes = tuple(self.classes[code] for code in kept)
+        return replace(self, classes=classes, matrix=self.matrix[:, kept])
+
+
+def labels_array(labels: Sequence[Label]) -> np.ndarray:
+    """Classes or labels as an array that keeps their types."""
+    return np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
 
 
 def learn_target(y: Any, classes: Any = None) -> Target:

@@ -1,0 +1,1 @@
+"""Ways to read a model: explanations, measures, dialogues, pictures and reports."""

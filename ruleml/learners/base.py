@@ -1,0 +1,132 @@
+"""What all estimators share: the intake when fitting, and prediction through `model_`."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from ruleml.data.bags import Bags, learn_bags, match_bags
+from ruleml.data.columns import Schema
+from ruleml.data.sources import open_source, take_rows
+from ruleml.data.table import Table, find_columns, learn_table, match_table
+from ruleml.data.target import Target, check_same_length, check_weights, learn_target
+from ruleml.model import RuleModel
+
+
+class Training(NamedTuple):
+    """Checked training data. For bags, `table` has the instances and the rest is by bag."""
+
+    table: Table
+    target: Target
+    weights: np.ndarray  # all above 0: rows of weight 0 are gone
+    bags: Bags | None = None
+
+
+class Estimator(BaseEstimator):
+    """An estimator that takes data as users have it.
+
+    Subclasses list their parameters' ranges in `_parameter_constraints`, as scikit-learn's do.
+    """
+
+    _takes_bags: ClassVar[bool] = False
+    _takes_labels: ClassVar[bool] = False  # a 0/1 matrix as y
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    _schema: Schema
+
+    def _learn_features(self, X: Any) -> Any:
+        """Check the parameters, and take in `X` as a `Table` or as `Bags`."""
+        self._validate_params()
+        learn = learn_bags if self._takes_bags else learn_table
+        data = learn(X, getattr(self, "categorical_features", None))
+        table = data.instances if isinstance(data, Bags) else data
+        schema, identifiers = table.schema, set(table.identifiers)
+        self._schema = schema.keep(set(schema.index) - identifiers) if identifiers else schema
+        self.n_features_in_ = schema.width
+        vars(self).pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array(list(schema.index), object)
+        return data
+
+    def _learn_training(
+        self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None
+    ) -> Training:
+        """Take in all that `fit` was given, and set `classes_`."""
+        data, target = self._learn_features(X), learn_target(y, classes)
+        check_same_length(data.n_rows, target, "bags" if self._takes_bags else "rows")
+        weights = check_weights(sample_weight, data.n_rows)
+        if not weights.all():
+            # Such rows must not even decide a column's kind or bring a class.
+            kept = np.flatnonzero(weights)
+            data, weights = self._learn_features(take_rows(X, kept)), weights[kept]
+            target = target.take(kept) if classes is not None else target.take(kept).seen()
+        if target.multilabel and not self._takes_labels:
+            raise ValueError(
+                f"{type(self).__name__} predicts one class a row, but y has "
+                f"{len(target.classes)} columns. Pass one, or use a learner that takes labels."
+            )
+        self.classes_, self._label_dtype = target.classes_array, target.dtype
+        if isinstance(data, Bags):
+            return Training(data.instances, target, weights, data)
+        return Training(data, target, weights)
+
+    def _read(self, X: Any) -> Any:
+        """New data as a `Table` or as `Bags`, encoded as the training data was."""
+        self._check_fitted()
+        match = match_bags if self._takes_bags else match_table
+        return match(X, self._schema, type(self).__name__)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_schema" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.two_d_array = not self._takes_bags
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """A classifier with the shared intake."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._takes_labels
+        return tags
+
+
+class RuleClassifier(Classifier):
+    """A classifier whose `fit` sets `model_`, and whose predictions are that model's."""
+
+    model_: RuleModel
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's class or, after fitting a label matrix, a matrix of 0 and 1."""
+        data = self._read_for_model(X)
+        predicted = self.model_.predict(data)
+        return predicted.astype(self._label_dtype, copy=False) if predicted.ndim > 1 else predicted
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class or label, in the order of `classes_`."""
+        data = self._read_for_model(X)
+        return self.model_.predict_proba(data)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Log-odds: of each label, of the second of two classes, or of each class up to a shift."""
+        data = self._read_for_model(X)
+        return self.model_.decision_function(data)
+
+    def _read_for_model(self, X: Any) -> Any:
+        """All training columns must be there, so that a refit never breaks a caller."""
+        self._check_fitted()
+        name = type(self).__name__
+        if self._takes_bags or isinstance(X, Table):
+            return self.model_.read(X)
+        source = open_source(X, self._schema.index)
+        find_columns(source, self._schema, name)
+        return match_table(source, self.model_.schema, name)

@@ -1,0 +1,55 @@
+"""The rule model that all learners share: its parts, its predictions, its text and its file."""
+
+from ruleml.kernels.routing import Splits
+from ruleml.model.conditions import (
+    ColumnCondition,
+    Condition,
+    InstanceCount,
+    Interval,
+    Membership,
+    Pattern,
+    Presence,
+    ScoreTest,
+    Truth,
+)
+from ruleml.model.decisions import LABEL_COUNT, Decision, Link
+from ruleml.model.explanation import Change, Explanation, Reason, SelfExplaining
+from ruleml.model.literals import Helper, OutputName
+from ruleml.model.matcher import cover
+from ruleml.model.program import Group
+from ruleml.model.rule_model import RuleModel, model_of
+from ruleml.model.rules import Evidence, Output, Rule, RuleGroup
+from ruleml.model.tree import Heads, OnDemand, Tree
+
+__all__ = [
+    "LABEL_COUNT",
+    "Change",
+    "ColumnCondition",
+    "Condition",
+    "Decision",
+    "Evidence",
+    "Explanation",
+    "Group",
+    "Heads",
+    "Helper",
+    "InstanceCount",
+    "Interval",
+    "Link",
+    "Membership",
+    "OnDemand",
+    "Output",
+    "OutputName",
+    "Pattern",
+    "Presence",
+    "Reason",
+    "Rule",
+    "RuleGroup",
+    "RuleModel",
+    "ScoreTest",
+    "SelfExplaining",
+    "Splits",
+    "Tree",
+    "Truth",
+    "cover",
+    "model_of",
+]

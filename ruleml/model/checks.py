@@ -1,0 +1,173 @@
+"""What makes a model whole. Whatever passes here can be run, printed, saved and exported."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from typing import TYPE_CHECKING
+
+from ruleml.data.columns import LARGEST_EXACT_INTEGER, Category, Column, Kind, Schema, to_number
+from ruleml.data.table import did_you_mean
+from ruleml.model.conditions import ColumnCondition, InstanceCount, Interval, Membership, Truth
+from ruleml.model.decisions import LABEL_COUNT, LINKS, Decision
+from ruleml.model.literals import Helper, OutputName, output_text, value_text
+from ruleml.model.program import Group, scores_read
+from ruleml.model.rules import RuleGroup
+from ruleml.model.tree import Tree
+
+if TYPE_CHECKING:
+    from ruleml.model.rule_model import RuleModel
+
+_EXAMPLES = {
+    Kind.BOOLEAN: "is true",
+    Kind.TEXT: '= "a"',
+    Kind.CODE: "in {1, 2}",
+    Kind.DATE: "> 2024-01-31",
+    Kind.DATETIME: "> 2024-01-31 09:30",
+    Kind.UTC_DATETIME: "> 2024-01-31 09:30 UTC",
+}
+
+
+def check_condition(condition: ColumnCondition, column: Column) -> None:
+    """Raise ValueError unless the condition suits the kind of its column."""
+    kind = column.kind
+    if isinstance(condition, Interval):
+        suits = all(_bound_suits(bound, kind) for bound in condition.bounds)
+    elif isinstance(condition, Membership):
+        suits = kind is (Kind.TEXT if isinstance(condition.values[0], str) else Kind.CODE)
+    else:
+        suits = kind is Kind.BOOLEAN or not isinstance(condition, Truth)
+    if not suits:
+        raise ValueError(
+            f"{condition} does not suit the {kind} column {column.name!r}. "
+            f"Test it as in: {_EXAMPLES.get(kind, '> 2.5')}"
+        )
+
+
+def schema_read_by(groups: Sequence[Group], schema: Schema) -> Schema:
+    """The columns that the groups read, each knowing every category that they list."""
+    read: set[str] = set()
+    new_categories: dict[str, dict[Category, None]] = {}
+    tree_places: dict[int, tuple[tuple[Column, ...], set[int]]] = {}
+    for group in groups:
+        if isinstance(group, Tree):
+            _, places = tree_places.setdefault(id(group.columns), (group.columns, set()))
+            places.update(group.read_places.tolist())
+            continue
+        for condition in (c for rule in group.rules for c in rule.pattern.column_conditions()):
+            column = find_column(condition.column, schema)
+            check_condition(condition, column)
+            read.add(column.name)
+            for value in condition.values if isinstance(condition, Membership) else ():
+                if value not in column.codes:
+                    new_categories.setdefault(column.name, {})[value] = None
+    for columns, places in tree_places.values():
+        for column in map(columns.__getitem__, places):
+            known = find_column(column.name, schema)
+            same_codes = known.categories[: len(column.categories)] == column.categories
+            if known.kind is not column.kind or not same_codes:
+                raise ValueError(f"A tree and its model disagree on the column {column.name!r}.")
+            read.add(column.name)
+    kept = tuple(
+        replace(column, categories=(*column.categories, *new_categories[column.name]))
+        if column.name in new_categories
+        else column
+        for column in schema.keep(read).columns
+    )
+    return replace(schema, columns=kept)
+
+
+def find_column(name: str, schema: Schema) -> Column:
+    if name not in schema.index:
+        hint = did_you_mean(name, list(schema.index)) or " Add it to the list of columns."
+        raise ValueError(f"There is no column {name!r}.{hint}")
+    return schema[name]
+
+
+def check_model(model: "RuleModel") -> None:
+    """Raise ValueError unless the outputs, the groups and the decision fit together."""
+    _check_outputs(model)
+    _check_decision(model)
+    names = {output.name for output in model.outputs}
+    finished: set[OutputName] = set()
+    for group in model.groups:
+        read = scores_read(group)
+        finished |= read
+        if strangers := read.union(group.outputs) - names:
+            name = min(map(output_text, strangers))
+            raise ValueError(f"A rule names {name}, which is not a class, a label or a helper.")
+        if late := finished.intersection(group.outputs):
+            raise ValueError(
+                f"The score of {min(map(output_text, late))} is tested before all its points are "
+                "in. Move the rules that test it to a later group."
+            )
+        _check_subjects(group, model.bags)
+
+
+def _bound_suits(bound: float | date, kind: Kind) -> bool:
+    if not isinstance(bound, date):
+        exact = isinstance(bound, float) or abs(bound) <= LARGEST_EXACT_INTEGER
+        return kind.is_numeric and exact and type(bound) in (int, float)
+    if to_number(bound) > to_number(date.max):
+        return False
+    zoned = isinstance(bound, datetime) and bound.tzinfo is not None
+    return kind.is_temporal and zoned == (kind is Kind.UTC_DATETIME)
+
+
+def _check_outputs(model: "RuleModel") -> None:
+    classes, names = model.classes, [output.name for output in model.outputs]
+    if not classes or len(set(classes)) < len(classes) or len(set(names)) < len(names):
+        raise ValueError("A model needs at least one class or label, and each may be listed once.")
+    answers = [name for name in names if not isinstance(name, Helper)]
+    if names[: len(answers)] != answers:
+        raise ValueError("Helpers must come after the other outputs.")
+    if answers and all(isinstance(name, tuple) for name in answers):
+        order = {label: place for place, label in enumerate(classes)}
+        for name in answers:
+            places = [order.get(label, -1) for label in name]  # type: ignore[union-attr]
+            if -1 in places or places != sorted(set(places)) or not model.decision.picks_one:
+                raise ValueError(f"The set {output_text(name)} does not follow the list of labels.")
+    elif set(answers) != set(classes) or (
+        model.decision is not Decision.FIRST_POSITIVE and answers != list(classes)
+    ):
+        listed = ", ".join(map(value_text, classes[:20]))
+        raise ValueError(
+            f"Each of the classes {listed} needs one output, and no other may have one."
+        )
+
+
+def _check_decision(model: "RuleModel") -> None:
+    decision, answers = model.decision, model.answers
+    if model.link not in LINKS[decision]:
+        raise ValueError(f"With this decision, probabilities are {' or '.join(LINKS[decision])}.")
+    if model.min_labels not in ((0,) if decision.picks_one else (0, 1)):
+        raise ValueError("The least number of labels is 0 or 1, and only for multilabel decisions.")
+    compared = decision in (Decision.HIGHEST, Decision.TOP_K) or model.min_labels
+    if compared and len({output.scale for output in answers if output.constant is None}) > 1:
+        raise ValueError("Scores that are compared with each other must share one scale.")
+    if decision is Decision.TOP_K and LABEL_COUNT not in model.output_index:
+        raise ValueError(
+            f"Picking the k highest labels needs the helper {output_text(LABEL_COUNT)}."
+        )
+    for place, output in enumerate(model.outputs):
+        if output.threshold and (decision is not Decision.THRESHOLD or place >= len(answers)):
+            raise ValueError(
+                f"The decision never reads a threshold for {output_text(output.name)}."
+            )
+        if output.constant is not None and (decision.picks_one or place >= len(answers)):
+            raise ValueError(f"{output_text(output.name)} cannot be constant: only labels can.")
+    last = answers[-1]
+    if decision is Decision.FIRST_POSITIVE and (
+        last.start or any(last.name in group.outputs for group in model.groups)
+    ):
+        raise ValueError(f"{output_text(last.name)} has no test, so it cannot take points.")
+
+
+def _check_subjects(group: Group, bags: bool) -> None:
+    rules = group.rules if isinstance(group, RuleGroup) else ()
+    wrong = ColumnCondition if bags else InstanceCount
+    strays = [str(c) for rule in rules for c in rule.pattern if isinstance(c, wrong)]
+    if strays or (bags and isinstance(group, Tree)):
+        raise ValueError(
+            f"{strays[0] if strays else 'A tree'} is out of place: rules on bags count instances, "
+            "as in 'at least 1 instance has x > 3', and rules on rows do not."
+        )

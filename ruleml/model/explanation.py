@@ -1,0 +1,154 @@
+"""Why one row or bag got its answer, in sentences and as data."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from ruleml.data.columns import Value
+from ruleml.model.literals import column_text, output_text, value_text
+from ruleml.model.rules import Rule
+
+_MOST_PRINTED_REASONS = 25
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One thing that counted: a rule that fired, a neighbour, a region of a bag.
+
+    `index` is the rule's place in `model.rules`, `values` are the row's values that it read,
+    `instances` are places in the bag, and `facts` holds any other figures behind `text`.
+    """
+
+    text: str
+    rule: Rule | None = None
+    index: int | None = None
+    values: Mapping[str, Value | None] = field(default_factory=dict)
+    instances: Sequence[int] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"text": self.text, **self.facts}
+        if self.rule is not None:
+            points = {output_text(name): gain for name, gain in self.rule.points.items()}
+            record |= {"rule": self.index, "pattern": str(self.rule.pattern), "points": points}
+        return _plain(record | {"values": self.values, "instances": self.instances})
+
+
+@dataclass(frozen=True)
+class Change:
+    """New values for some columns, None meaning missing, and the prediction that they bring."""
+
+    values: Mapping[str, Value | None]
+    prediction: Any
+
+    def __str__(self) -> str:
+        return f"It would be {output_text(self.prediction)} if {values_text(self.values, 'were')}."
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """The answer for one row or bag, and the reasons for it.
+
+    Attributes
+    ----------
+    prediction
+        The class or, for multilabel models, the tuple of the labels that apply.
+    reasons : sequence of Reason
+        What counted, in the order in which a reader should take it.
+    conclusion : str
+        How the reasons add up to the answer.
+    scores : mapping
+        The sum for each output.
+    probability : float or None
+        That of the predicted class.
+    """
+
+    prediction: Any
+    reasons: Sequence[Reason]
+    conclusion: str = ""
+    scores: Mapping[Any, float] = field(default_factory=dict)
+    probability: float | None = None
+    find_change: Callable[[], Change | None] | None = field(default=None, compare=False)
+
+    @property
+    def rules(self) -> list[Rule]:
+        """The rules that counted."""
+        return [reason.rule for reason in self.reasons if reason.rule is not None]
+
+    @property
+    def instances(self) -> list[int]:
+        """For a bag, the places of the instances that the reasons name, in their order."""
+        return list(dict.fromkeys(int(i) for reason in self.reasons for i in reason.instances))
+
+    @cached_property
+    def change(self) -> Change | None:
+        """For single-label rule models, the smallest change to the row that alters the answer."""
+        return self.find_change() if self.find_change else None
+
+    @property
+    def headline(self) -> str:
+        if isinstance(self.prediction, tuple):
+            return f"Prediction: {', '.join(map(output_text, self.prediction)) or 'no label'}"
+        chance = "" if self.probability is None else f" (probability {self.probability:.2f})"
+        return f"Prediction: {output_text(self.prediction)}{chance}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same as plain data, ready for JSON. Dates become ISO 8601 text."""
+        change = self.change
+        record = {
+            "prediction": self.prediction,
+            "probability": self.probability,
+            "reasons": [reason.to_dict() for reason in self.reasons],
+            "scores": {output_text(name): score for name, score in self.scores.items()},
+            "conclusion": self.conclusion,
+            "change": change and {"values": change.values, "prediction": change.prediction},
+        }
+        return _plain(record)
+
+    def __str__(self) -> str:
+        shown = self.reasons[:_MOST_PRINTED_REASONS]
+        lines = [self.headline, *("  " + r.text.replace("\n", "\n    ") for r in shown)]
+        if len(self.reasons) > len(shown):
+            lines.append(f"  ... and {len(self.reasons) - len(shown):,} more, listed in .reasons")
+        return "\n".join(filter(None, [*lines, self.conclusion, str(self.change or "")]))
+
+    def __repr__(self) -> str:
+        return f"<Explanation {self.headline}>"
+
+    def _repr_html_(self) -> str:
+        from ruleml.explainers.notebook import explanation_html
+
+        return explanation_html(self)
+
+
+@runtime_checkable
+class SelfExplaining(Protocol):
+    """An estimator that builds its own explanations, which `ruleml.explain` then returns.
+
+    One that has no `RuleModel` also sets `no_model_reason`, a sentence for the calls that need one.
+    """
+
+    def explain(self, X: Any) -> Sequence[Explanation]:
+        """One explanation a row or bag, made on demand (see `OnDemand`)."""
+
+
+def values_text(values: Mapping[str, Value | None], verb: str = "is") -> str:
+    """As in 'age is 61 and income is missing'."""
+    return " and ".join(
+        f"{column_text(name)} {verb} {'missing' if value is None else value_text(value)}"
+        for name, value in values.items()
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    if isinstance(value, date):
+        return value.isoformat()
+    return value.item() if isinstance(value, np.generic) else value

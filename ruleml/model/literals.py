@@ -1,0 +1,100 @@
+"""How names and values are spelled in rule text. Every spelling reads back as it was."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from ruleml.data.columns import Value
+from ruleml.data.target import Label
+
+WORD = r"[^\W\d]\w*"
+_RESERVED = frozenset(
+    {"always", "and", "except", "false", "for", "if", "in", "is", "missing", "not", "or", "true"}
+)
+_ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\\": "\\"}
+_UNESCAPES = {letter: character for character, letter in _ESCAPES.items()}
+
+
+@dataclass(frozen=True)
+class Helper:
+    """The name of a score that is not itself an answer. Later rules, or the decision, read it."""
+
+    name: str
+
+
+# A class or a label, a set of labels (in the order of the model's classes), or a helper.
+OutputName = Label | tuple[Label, ...] | Helper
+
+
+def column_text(name: str) -> str:
+    """A column's name: bare if it is a plain word, else in backticks."""
+    return name if _is_plain(name) else _quote(name, "`", "`")
+
+
+def value_text(value: Value) -> str:
+    """A value, spelled so that its type shows."""
+    if isinstance(value, str):
+        return _quote(value, '"', '"')
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, datetime):
+        precision = "auto" if value.second or value.microsecond else "minutes"
+        text = value.replace(tzinfo=None).isoformat(" ", precision)
+        return f"{text} UTC" if value.tzinfo else text
+    return value.isoformat() if isinstance(value, date) else repr(value)
+
+
+def output_text(name: OutputName) -> str:
+    """A class or label (bare if it is a plain word), a {set of labels} or a [helper]."""
+    if isinstance(name, Helper):
+        return _quote(name.name, "[", "]")
+    if isinstance(name, tuple):
+        return "{" + ", ".join(map(output_text, name)) + "}"
+    return name if isinstance(name, str) and _is_plain(name) else value_text(name)
+
+
+def unquote(quoted: str) -> str:
+    """The text between quotes, backticks or brackets. A bad escape raises ValueError."""
+    return re.sub(r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", _unescape, quoted[1:-1])
+
+
+def count_text(count: float, noun: str, plural: str = "") -> str:
+    """As in "1 rule", "1,200 rules" or, for weights, "2.5 rows"."""
+    whole = count >= 100 or float(count).is_integer()
+    number = f"{count:,.0f}" if whole else f"{count:.3g}"
+    return f"{number} {noun if count == 1 else plural or noun + 's'}"
+
+
+def percent_text(share: float) -> str:
+    """A whole percentage that says 0% and 100% only when they are exact."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return "99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def _is_plain(name: str) -> bool:
+    return bool(re.fullmatch(WORD, name)) and name.lower() not in _RESERVED
+
+
+def _quote(text: str, opening: str, closing: str) -> str:
+    if not text.isprintable() or "\\" in text:
+        text = "".join(map(_escape, text))
+    return opening + text.replace(closing, "\\" + closing) + closing
+
+
+def _escape(character: str) -> str:
+    if character in _ESCAPES:
+        return "\\" + _ESCAPES[character]
+    if character.isprintable():
+        return character
+    code = ord(character)
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+
+
+def _unescape(match: re.Match[str]) -> str:
+    escaped = match[1]
+    if len(escaped) > 1 and int(escaped[1:], 16) <= 0x10FFFF:
+        return chr(int(escaped[1:], 16))
+    if escaped in _UNESCAPES or escaped in "\"'`]":
+        return _UNESCAPES.get(escaped, escaped)
+    raise ValueError(f"\\{escaped} is not an escape. Write a backslash as \\\\.")

@@ -1,0 +1,253 @@
+"""The model that every learner produces."""
+
+import bisect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ruleml.data.bags import match_bags
+from ruleml.data.columns import Schema
+from ruleml.data.table import match_table
+from ruleml.data.target import Label, labels_array
+from ruleml.model.checks import check_model, schema_read_by
+from ruleml.model.decisions import Decider, Decision, Link
+from ruleml.model.literals import Helper, OutputName
+from ruleml.model.matcher import Rows
+from ruleml.model.printing import full_text, headline, summary
+from ruleml.model.program import Group, Program
+from ruleml.model.rules import Evidence, Output, Rule
+from ruleml.model.tree import OnDemand, Tree
+
+# Trees with more leaves than this in all print as a summary.
+_MOST_PRINTED_LEAVES = 500
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RuleModel:
+    """Groups of rules that give points to outputs, and a decision on the sums.
+
+    It is immutable, holds no training rows and predicts by itself. Its printout is the whole
+    model: `ruleml.parse(model.to_text())` predicts exactly as it does.
+
+    Attributes
+    ----------
+    schema : Schema
+        The columns that its rules read. The constructor drops any others.
+    classes : tuple
+        The classes or labels, in the order of the columns of `predict_proba`.
+    outputs : tuple of Output
+        The scores: one for each class, label or label set, then any helpers. They are in the
+        order of `classes`, except in a chain of tests, whose last output takes no points.
+    groups : tuple of RuleGroup or Tree
+        Run in order. A group can test the scores that those before it have finished.
+    decision : Decision
+    link : Link
+    min_labels : int
+        With 1, a multilabel decision that would pick no label picks the highest.
+    bags : bool
+        Whether it classifies bags of instances, not rows.
+    target : str
+        The name of what it predicts.
+    evidence : Evidence or None
+        The totals of the training data.
+    """
+
+    schema: Schema
+    classes: Sequence[Label]
+    outputs: Sequence[Output]
+    groups: Sequence[Group]
+    decision: Decision
+    link: Link
+    min_labels: int = 0
+    bags: bool = False
+    target: str = "y"
+    evidence: Evidence | None = None
+
+    def __post_init__(self) -> None:
+        groups = tuple(group for group in self.groups if isinstance(group, Tree) or group.rules)
+        object.__setattr__(self, "groups", groups)
+        object.__setattr__(self, "classes", tuple(self.classes))
+        object.__setattr__(self, "outputs", tuple(self.outputs))
+        object.__setattr__(self, "schema", schema_read_by(groups, self.schema))
+        check_model(self)
+
+    @cached_property
+    def answers(self) -> tuple[Output, ...]:
+        """The outputs that are not helpers."""
+        return tuple(output for output in self.outputs if not isinstance(output.name, Helper))
+
+    @cached_property
+    def output_index(self) -> dict[OutputName, int]:
+        return {output.name: index for index, output in enumerate(self.outputs)}
+
+    @cached_property
+    def multilabel(self) -> bool:
+        return not self.decision.picks_one or isinstance(self.outputs[0].name, tuple)
+
+    @cached_property
+    def classes_(self) -> np.ndarray:
+        """`classes` as an array."""
+        return labels_array(self.classes)
+
+    @cached_property
+    def group_starts(self) -> list[int]:
+        """Where each group begins in `rules`, and where the last one ends."""
+        return [0, *accumulate(len(group.rules) for group in self.groups)]
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        """All rules, in the order of the printout. Those of trees are made on demand."""
+        if any(isinstance(group, Tree) for group in self.groups):
+            return OnDemand(self.group_starts[-1], self._rule)
+        return self._listed_rules
+
+    @cached_property
+    def n_conditions(self) -> int:
+        """Comparisons on data as printed: two for an interval, one for each listed category."""
+        return sum(rule.pattern.size for rule in self.rules)
+
+    @cached_property
+    def n_points(self) -> int:
+        """The number of non-zero points in the heads of rules."""
+        return sum(
+            int(np.count_nonzero(group.heads.points))
+            if isinstance(group, Tree)
+            else sum(len(rule.points) for rule in group.rules)
+            for group in self.groups
+        )
+
+    @cached_property
+    def decider(self) -> Decider:
+        return Decider(self.outputs, self.classes, self.decision, self.link, self.min_labels)
+
+    def read(self, X: Any) -> Rows:
+        """`X` in the model's own encoding. Every method takes that in place of `X`."""
+        return (match_bags if self.bags else match_table)(X, self.schema)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's class or, for a multilabel model, a (rows, labels) matrix of 0 and 1."""
+        answers = self._by_block(X, self.decider.answers)
+        return answers.astype(np.int64) if self.multilabel else self.classes_[answers]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A (rows, classes) or (rows, labels) array of probabilities."""
+        return self._by_block(X, self.decider.probabilities)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Log-odds: of each label, of the second of two classes, or of each class up to a shift."""
+        if self.multilabel:
+            probabilities = self.predict_proba(X)
+            return np.log(probabilities) - np.log1p(-probabilities)
+        logits = self._by_block(X, self.decider.logits)
+        return logits[:, 1] - logits[:, 0] if len(self.classes) == 2 else logits
+
+    def scores(self, X: Any) -> np.ndarray:
+        """The sums of points, with one column for each of `outputs`."""
+        return self._by_block(X, lambda scores: scores)
+
+    def firing(self, X: Any) -> sparse.csr_array:
+        """A boolean (rows, rules) matrix of the rules that match; in a list, only the first."""
+        return self._program.firing(self.read(X))
+
+    def comment(self, rule: Rule) -> str:
+        """The line on a rule's evidence that the printout shows beside it."""
+        two_classes = self.classes if len(self.classes) == 2 and not self.multilabel else ()
+        return rule.comment("bag" if self.bags else "row", two_classes)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each rule, in the order of `rules`, with its evidence.
+
+        `support` is the share of the training data that a rule covers. `precision`, or confidence,
+        is the share of those rows on which its strongest claim is right, and `lift` divides that
+        by the claim's share in all the data.
+        """
+        names = ["group", "pattern", "points", "conditions", "rows", "support", "precision", "lift"]
+        records = [
+            (index, str(rule.pattern), dict(rule.points), rule.pattern.size, *self._measures(rule))
+            for index, group in enumerate(self.groups)
+            for rule in group.rules
+        ]
+        return pd.DataFrame(records, columns=names).rename_axis("rule")
+
+    def to_text(self) -> str:
+        """The whole model as text, however long, which `ruleml.parse` reads."""
+        return full_text(self)
+
+    def __str__(self) -> str:
+        return summary(self) if self.is_summarised else self.to_text()
+
+    def __repr__(self) -> str:
+        return f"<RuleModel {headline(self)}>"
+
+    @property
+    def is_summarised(self) -> bool:
+        """Whether `str` gives a summary, because the model has too many leaves to read."""
+        leaves = sum(len(group.leaves) for group in self.groups if isinstance(group, Tree))
+        return leaves > _MOST_PRINTED_LEAVES
+
+    def _repr_html_(self) -> str:
+        from ruleml.explainers.notebook import model_html
+
+        return model_html(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self.groups, self.outputs, self.schema, self.bags)
+
+    @cached_property
+    def _listed_rules(self) -> tuple[Rule, ...]:
+        return tuple(rule for group in self.groups for rule in group.rules)
+
+    def _rule(self, index: int) -> Rule:
+        group = bisect.bisect_right(self.group_starts, index) - 1
+        return self.groups[group].rules[index - self.group_starts[group]]
+
+    def _by_block(self, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        data = self.read(X)
+        blocks = map(convert, self._program.score_blocks(data))
+        first = next(blocks)
+        if (done := len(first)) == data.n_rows:
+            return first
+        result = np.empty((data.n_rows, *first.shape[1:]), first.dtype)
+        result[:done] = first
+        for block in blocks:
+            result[done : (done := done + len(block))] = block
+        return result
+
+    def _measures(self, rule: Rule) -> tuple[float, ...]:
+        rows = np.nan if rule.evidence is None else rule.evidence.rows
+        precision = np.nan if rule.precision is None else rule.precision
+        if self.evidence is None or not self.evidence.rows:
+            return rows, np.nan, precision, np.nan
+        output, favours = rule.claim or (self.outputs[0].name, True)
+        prior = self.evidence.share(output) if favours else 1 - self.evidence.share(output)
+        return rows, rows / self.evidence.rows, precision, precision / prior if prior else np.nan
+
+
+def model_of(source: Any) -> RuleModel:
+    """The `RuleModel` of a fitted estimator or search, or the model itself."""
+    source = getattr(source, "best_estimator_", source)
+    if isinstance(source, RuleModel):
+        return source
+    name = type(source).__name__
+    if reason := getattr(source, "no_model_reason", None):
+        raise TypeError(f"{name} has no RuleModel: {reason}")
+    if isinstance(model := getattr(source, "model_", None), RuleModel):
+        return model
+    if hasattr(source, "fit") and not hasattr(source, "steps"):
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(source)
+    hint = "Pass a fitted ruleml estimator, or a model from load, parse, distill or from_sklearn."
+    if hasattr(source, "steps"):
+        hint = "Pass its last step, whose rules read the transformed columns."
+    raise TypeError(f"A {name} has no RuleModel. {hint}")

@@ -1,0 +1,185 @@
+"""Rules, the outputs to which they give points, and the groups in which they stand."""
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from ruleml.data.target import Label, Target
+from ruleml.model.conditions import Pattern
+from ruleml.model.literals import Helper, OutputName, count_text, output_text, percent_text
+
+# Sums of points this size stay exact in every engine's integers, and in float64.
+MOST_POINTS = 2**31 - 1
+
+Amount = TypeVar("Amount")
+
+
+class ByOutput(Mapping[OutputName, Amount]):
+    """A read-only dict from outputs to amounts."""
+
+    __slots__ = ("_amounts",)
+
+    def __init__(self, amounts: Iterable[tuple[OutputName, Amount]]) -> None:
+        self._amounts = dict(amounts)
+
+    def __getitem__(self, output: OutputName) -> Amount:
+        return self._amounts[output]
+
+    def __iter__(self) -> Iterator[OutputName]:
+        return iter(self._amounts)
+
+    def __len__(self) -> int:
+        return len(self._amounts)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._amounts.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._amounts)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The weight of some training rows (or bags), and how much of it each class or label has.
+
+    A class that `counts` leaves out has none. With many labels, a rule may count only its own.
+    """
+
+    rows: float
+    counts: Mapping[OutputName, float]
+
+    def __post_init__(self) -> None:
+        counts = ByOutput((name, float(count)) for name, count in self.counts.items() if count)
+        object.__setattr__(self, "rows", float(self.rows))
+        object.__setattr__(self, "counts", counts)
+
+    @classmethod
+    def of(cls, target: Target, weights: np.ndarray) -> "Evidence":
+        """The evidence of all rows. Give a row the weight 0 to leave it out."""
+        return cls(weights.sum(), dict(zip(target.classes, target.totals(weights), strict=True)))
+
+    def share(self, output: OutputName) -> float:
+        """The part of the rows that has this class or label."""
+        return min(1.0, self.counts.get(output, 0.0) / self.rows) if self.rows else 0.0
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A pattern, and the whole points that a row which matches it earns for each output.
+
+    `note` is the comment that stood beside the rule in the text from which it was parsed.
+    """
+
+    pattern: Pattern
+    points: Mapping[OutputName, int]
+    evidence: Evidence | None = None
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        points = ByOutput((name, check_points(gain)) for name, gain in self.points.items() if gain)
+        object.__setattr__(self, "points", points)
+        if not self.note.isprintable():
+            one_line = "".join(c if c.isprintable() else " " for c in self.note)
+            object.__setattr__(self, "note", one_line)
+
+    @property
+    def claim(self) -> tuple[OutputName, bool] | None:
+        """The output that it most favours and True or, failing one, most opposes and False."""
+        if not self.points:
+            return None
+        favours = max(self.points.values()) > 0
+        return (max if favours else min)(self.points, key=self.points.__getitem__), favours
+
+    @property
+    def precision(self) -> float | None:
+        """The share of the covered training rows on which its claim is right."""
+        claim = self.claim
+        if self.evidence is None or claim is None or isinstance(claim[0], Helper):
+            return None
+        share = self.evidence.share(claim[0])
+        return share if claim[1] else 1 - share
+
+    def head_text(self, name_outputs: bool = True) -> str:
+        """As in "+61 for reject, -4 for accept"."""
+        heads = [
+            f"{gain:+}" + (f" for {output_text(name)}" if name_outputs else "")
+            for name, gain in self.points.items()
+        ]
+        return ", ".join(heads) or "+0"
+
+    def body_text(self) -> str:
+        return f"if {self.pattern}" if self.pattern else "always"
+
+    def comment(self, unit: str = "row", two_classes: Sequence[Label] = ()) -> str:
+        """One line on the evidence, as in "41 rows, 100% reject", or else the note."""
+        evidence, claim = self.evidence, self.claim
+        if evidence is None:
+            return self.note
+        parts = [count_text(evidence.rows, unit)]
+        if claim is None or isinstance(claim[0], Helper):
+            shown = sorted(evidence.counts, key=evidence.share)[-1:]
+        elif claim[1]:
+            favoured = [name for name, gain in self.points.items() if gain > 0]
+            shown = [name for name in favoured if not isinstance(name, Helper)][:3]
+        elif two_classes:
+            shown = [name for name in two_classes if name != claim[0]]
+        else:
+            against = percent_text(1 - evidence.share(claim[0]))
+            return f"{parts[0]}, {against} not {output_text(claim[0])}"
+        parts += [f"{percent_text(evidence.share(name))} {output_text(name)}" for name in shown]
+        return ", ".join(parts if evidence.rows else parts[:1])
+
+    def __str__(self) -> str:
+        return f"{self.head_text()} {self.body_text()}"
+
+    def __repr__(self) -> str:
+        return f"<Rule {self}>"
+
+
+@dataclass(frozen=True)
+class RuleGroup:
+    """Rules of which all that match count or, with `first_match`, only the first that does."""
+
+    rules: Sequence[Rule]
+    first_match: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", tuple(self.rules))
+
+    @property
+    def outputs(self) -> tuple[OutputName, ...]:
+        """The outputs that its rules give points."""
+        return tuple(dict.fromkeys(name for rule in self.rules for name in rule.points))
+
+
+@dataclass(frozen=True)
+class Output:
+    """A score: `start` plus the points that rules give it.
+
+    `scale` is the points in one unit of log-odds or of probability. Where each label has its own
+    threshold, it applies above `threshold`. A label with a `constant` always has that value.
+    In a chain of tests, `evidence` describes the training rows of this output's test.
+    """
+
+    name: OutputName
+    start: int = 0
+    scale: int = 1
+    threshold: int = 0
+    constant: bool | None = None
+    evidence: Evidence | None = None
+
+    def __post_init__(self) -> None:
+        for field in ("start", "scale", "threshold"):
+            object.__setattr__(self, field, check_points(getattr(self, field)))
+        if self.scale < 1:
+            raise ValueError(f"The scale of {output_text(self.name)} must be 1 or more.")
+
+
+def check_points(points: int) -> int:
+    """Points as a plain int."""
+    if abs(points := operator.index(points)) > MOST_POINTS:
+        raise ValueError(f"Points lie within ±{MOST_POINTS:,}. Use a smaller scale.")
+    return points

@@ -1,0 +1,188 @@
+"""A tree: a first-match group that keeps its nodes in flat arrays, and makes rules on demand."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ruleml.data.columns import Column, Kind
+from ruleml.kernels.routing import Splits
+from ruleml.model.conditions import ColumnCondition, Interval, Membership, Pattern, Presence, Truth
+from ruleml.model.literals import OutputName
+from ruleml.model.rules import Evidence, Rule
+
+Item = TypeVar("Item")
+
+_SPLIT_TYPES = (np.int32, np.float64, np.bool_, np.int32, np.int32, np.int32, np.int32)
+_HEAD_TYPES = (np.int32, np.int32, np.int32, np.float64, np.float64)
+
+
+class OnDemand(Sequence[Item]):
+    """A sequence whose items are made when they are asked for."""
+
+    def __init__(self, length: int, make: Callable[[int], Item]) -> None:
+        self._places, self._make = range(length), make
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self._make(place) for place in self._places[index]]
+        return self._make(self._places[index])
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self._make, self._places)
+
+    def __repr__(self) -> str:
+        more = f", and {len(self) - 5:,} more" if len(self) > 5 else ""
+        return f"[{', '.join(map(repr, self[:5]))}{more}]"
+
+
+class Heads(NamedTuple):
+    """What the leaves say. Those of a node are the entries `starts[node]:starts[node + 1]`."""
+
+    starts: np.ndarray  # int32, one more than there are nodes
+    outputs: np.ndarray  # int32 places in Tree.outputs
+    points: np.ndarray  # int32
+    counts: np.ndarray  # float64: the training weight behind each entry
+    rows: np.ndarray  # float64: each leaf's training weight, with an entry for every node
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """A binary tree, in which every leaf is a rule. Trees may share `columns` and `outputs`.
+
+    The tree keeps the arrays that it is given, so they must not change afterwards. It trusts them
+    to be in range: `check` is for arrays from outside.
+    """
+
+    columns: tuple[Column, ...]
+    splits: Splits
+    outputs: tuple[OutputName, ...]
+    heads: Heads
+    first_match = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "splits", Splits(*map(_frozen, self.splits, _SPLIT_TYPES)))
+        object.__setattr__(self, "heads", Heads(*map(_frozen, self.heads, _HEAD_TYPES)))
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.splits.column)
+
+    @cached_property
+    def leaves(self) -> np.ndarray:
+        """The node of each rule, in order."""
+        return np.flatnonzero(self.splits.column < 0)
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        """Each node's parent, and -1 for the root."""
+        parents, inner = np.full(self.n_nodes, -1), np.flatnonzero(self.splits.column >= 0)
+        parents[self.splits.left[inner]] = parents[self.splits.right[inner]] = inner
+        return parents
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return OnDemand(len(self.leaves), lambda index: self.rule(int(self.leaves[index])))
+
+    @property
+    def read_places(self) -> np.ndarray:
+        """The places in `columns` that its nodes test."""
+        return np.flatnonzero(np.bincount(self.splits.column + 1)[1:])
+
+    def branches(self, node: int) -> tuple[ColumnCondition, ColumnCondition]:
+        """The conditions on which a row leaves an inner node to the left and to the right."""
+        splits = self.splits
+        column, cut = self.columns[splits.column[node]], float(splits.threshold[node])
+        name, left = column.name, bool(splits.missing_left[node])
+        if cut == math.inf:
+            return Presence(name, missing=False), Presence(name, missing=True)
+        if column.kind.is_categorical:
+            start, stop = splits.category_starts[node : node + 2]
+            values = tuple(column.categories[code] for code in splits.categories[start:stop])
+            return Membership(name, values, False, left), Membership(name, values, True, not left)
+        if column.kind is Kind.BOOLEAN:
+            return Truth(name, False, left), Truth(name, True, not left)
+        bound: Any = column.decode(cut)
+        return Interval(name, high=bound, or_missing=left), Interval(
+            name, bound, or_missing=not left
+        )
+
+    def path(self, node: int) -> list[ColumnCondition]:
+        """The conditions on the way from the root to a node."""
+        conditions = []
+        while node:
+            parent = int(self.parents[node])
+            conditions.append(self.branches(parent)[int(self.splits.left[parent] != node)])
+            node = parent
+        return conditions[::-1]
+
+    def rule(self, leaf: int) -> Rule:
+        """The rule of a leaf."""
+        entries = slice(*self.heads.starts[leaf : leaf + 2])
+        names = [self.outputs[output] for output in self.heads.outputs[entries]]
+        points = zip(names, self.heads.points[entries].tolist(), strict=True)
+        counts = dict(zip(names, self.heads.counts[entries].tolist(), strict=True))
+        ranked = dict(sorted(points, key=lambda head: -head[1]))
+        return Rule(Pattern(self.path(leaf)), ranked, Evidence(self.heads.rows[leaf], counts))
+
+    def check(self) -> None:
+        """Raise ValueError unless kernels can walk the arrays, and rules say what kernels do."""
+        splits, heads, n_nodes = self.splits, self.heads, self.n_nodes
+        by_node = (splits.threshold, splits.missing_left, splits.left, splits.right, heads.rows)
+        _require(n_nodes > 0 and all(len(array) == n_nodes for array in by_node), "array lengths")
+        _require(len(heads.outputs) == len(heads.points) == len(heads.counts), "array lengths")
+        _require(_within(splits.column, -1, len(self.columns)), "columns")
+        _require(_within(heads.outputs, 0, len(self.outputs)), "outputs")
+        inner = np.flatnonzero(splits.column >= 0)
+        children = np.stack([splits.left[inner], splits.right[inner]])
+        each_once = np.array_equal(np.sort(children, axis=None), np.arange(1, n_nodes))
+        _require(each_once and (children > inner).all(), "children")
+        head_nodes = _owners(heads.starts, n_nodes, len(heads.outputs), "heads")
+        pairs = head_nodes * len(self.outputs) + heads.outputs
+        _require((np.diff(np.sort(pairs)) > 0).all(), "heads")
+        self._check_tests(inner)
+
+    def _check_tests(self, inner: np.ndarray) -> None:
+        splits, tested = self.splits, self.splits.column[inner]
+        kinds = [column.kind for column in self.columns]
+        categorical = np.array([kind.is_categorical for kind in kinds], bool)[tested]
+        boolean = np.array([kind is Kind.BOOLEAN for kind in kinds], bool)[tested]
+        temporal = np.array([kind.is_temporal for kind in kinds], bool)[tested]
+        owners = _owners(splits.category_starts, self.n_nodes, len(splits.categories), "categories")
+        cuts, has_set = splits.threshold[inner], np.diff(splits.category_starts)[inner] > 0
+        plain = np.where(boolean, (cuts >= 0) & (cuts < 1), np.isfinite(cuts))
+        plain &= ~temporal | ((np.floor(cuts) == cuts) & (cuts > -6.2e16) & (cuts < 2.5e17))
+        plain = np.where(categorical, np.isnan(cuts) & has_set, plain)
+        _require(np.where(cuts == np.inf, ~splits.missing_left[inner], plain).all(), "thresholds")
+        sizes = np.array([len(column.categories) for column in self.columns] + [0])
+        _require(_within(splits.categories, 0, sizes[splits.column[owners]]), "categories")
+        _require(((np.diff(splits.categories) > 0) | (np.diff(owners) > 0)).all(), "categories")
+
+
+def _frozen(array: np.ndarray, dtype: Any) -> np.ndarray:
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _within(values: np.ndarray, low: int, stop: Any) -> bool:
+    return bool(((values >= low) & (values < stop)).all())
+
+
+def _owners(starts: np.ndarray, n_nodes: int, n_entries: int, part: str) -> np.ndarray:
+    """The node of each entry of a ragged array."""
+    sizes = np.diff(starts.astype(np.int64))
+    _require(len(sizes) == n_nodes and starts[0] == 0 and starts[-1] == n_entries, part)
+    _require((sizes >= 0).all(), part)
+    return np.repeat(np.arange(n_nodes), sizes)
+
+
+def _require(holds: Any, part: str) -> None:
+    if not holds:
+        raise ValueError(f"A tree's {part} do not fit its nodes.")
