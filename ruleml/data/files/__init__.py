@@ -1,14 +1,6 @@
-"""Read users' files."""
+"""Read tables from files as people save them."""
 
-from pathlib import Path
+from ruleml.data.files.parts import FileError, Options, Part
+from ruleml.data.files.reading import read_parts, read_table
 
-import pandas as pd
-
-from ruleml.data.files.arff import read_arff
-from ruleml.data.files.table import Options
-
-
-def read_table(path: str | Path, *, labels: str | int | None = None) -> pd.DataFrame:
-    table = next(read_arff(Path(path), Options(labels=labels), None))
-    table.frame.attrs = {"targets": table.targets, "bag": table.bag}
-    return table.frame
+__all__ = ["FileError", "Options", "Part", "read_parts", "read_table"]

@@ -19,8 +19,8 @@ from ruleml.data.files.arff_header import (
     read_header,
     tokenize,
 )
+from ruleml.data.files.parts import FileError, Options, Part, batches, counted, listed
 from ruleml.data.files.source import open_text
-from ruleml.data.files.table import FileError, Options, Table, batches, counted, listed
 
 WEIGHT = "instance weight"
 _NEEDS_TOKENIZER = re.compile(r"""['"%?{}]""")
@@ -35,7 +35,7 @@ class _Row:
     weight: str | None
 
 
-def read_arff(path: Path, options: Options, cells: int | None) -> Iterator[Table]:
+def read_arff(path: Path, options: Options, cells: int | None) -> Iterator[Part]:
     text, notes = open_text(path, options.encoding)
     with text:
         lines = enumerate(text, 1)
@@ -49,18 +49,18 @@ def read_arff(path: Path, options: Options, cells: int | None) -> Iterator[Table
         width = len(attributes) + (20 * len(relational.inner) if relational else 0)
         n_read = 0
         for batch in batches(rows, cells and max(cells // width, 1)):
-            table = Table(_frame(batch, attributes), notes, targets)
+            part = Part(_frame(batch, attributes), notes, targets)
             for attribute in attributes:
                 if attribute.name in targets and attribute.is_flag:
-                    table.frame[attribute.name] = _flags(table.frame[attribute.name])
+                    part.frame[attribute.name] = _flags(part.frame[attribute.name])
             if any(row.weight for row in batch):
                 weights = [row.weight or "1" for row in batch]
-                table.weight = WEIGHT
-                table.frame[WEIGHT] = _column(Attribute(WEIGHT, "numeric"), weights, batch)
+                part.weight = WEIGHT
+                part.frame[WEIGHT] = _column(Attribute(WEIGHT, "numeric"), weights, batch)
             if relational:
-                _unpack_bags(table, attributes, relational, batch, n_read)
+                _unpack_bags(part, attributes, relational, batch, n_read)
             n_read += len(batch)
-            yield table
+            yield part
 
 
 def _parse_row(line: str, number: int, width: int) -> _Row | None:
@@ -185,10 +185,10 @@ def _flags(column: pd.Series) -> np.ndarray:
 
 
 def _unpack_bags(
-    table: Table, attributes: list[Attribute], relational: Attribute, rows: list[_Row], first: int
+    part: Part, attributes: list[Attribute], relational: Attribute, rows: list[_Row], first: int
 ) -> None:
     """Give each instance a row, beside copies of its bag's other values."""
-    outer, width = table.frame, len(relational.inner)
+    outer, width = part.frame, len(relational.inner)
     instances: list[_Row] = []
     sizes = []
     for row, packed in zip(rows, outer.pop(relational.name), strict=True):
@@ -199,16 +199,16 @@ def _unpack_bags(
         sizes.append(len(bag) or 1)
     position = attributes.index(relational)
     leading = attributes[0].name
-    if position == 1 and leading not in table.targets:  # Weka's layout: identifier, bag, class
-        table.bag = leading
+    if position == 1 and leading not in part.targets:  # Weka's layout: identifier, bag, class
+        part.bag = leading
         for i in np.flatnonzero(outer[leading].duplicated() | outer[leading].isna()):
             raise FileError(f"line {rows[i].line}: give this bag a {leading!r} of its own")
     else:
-        table.bag = relational.name
+        part.bag = relational.name
         if any(inner.name == relational.name for inner in relational.inner):
             raise FileError(f"attribute {relational.name!r} is declared twice; rename one")
-        outer.insert(0, table.bag, np.arange(first, first + len(outer)) + 1)
+        outer.insert(0, part.bag, np.arange(first, first + len(outer)) + 1)
         position += 1
     outer = outer.iloc[np.repeat(np.arange(len(outer)), sizes)].reset_index(drop=True)
     inner = _frame(instances, relational.inner)
-    table.frame = pd.concat([outer.iloc[:, :position], inner, outer.iloc[:, position:]], axis=1)
+    part.frame = pd.concat([outer.iloc[:, :position], inner, outer.iloc[:, position:]], axis=1)

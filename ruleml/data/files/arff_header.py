@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+from ruleml.data.files.parts import FileError, listed
 from ruleml.data.files.source import uncompressed_name
-from ruleml.data.files.table import FileError, listed
 
 Lines = Iterator[tuple[int, str]]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ruleml.data.files.table import FileError
+from ruleml.data.files.parts import FileError
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Left to choose among all code pages, the guess confuses Western with Central European text.
@@ -38,10 +38,12 @@ def open_text(path: Path, encoding: str | None) -> tuple[io.TextIOWrapper, list[
 def _guess_encoding(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
+    matches = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0)
+    names = [match.encoding for match in matches]
+    if not names:
         raise FileError("it is not UTF-8, UTF-16 or cp1252 text; name its `encoding`")
-    return match.encoding
+    # Its scores are made for prose, and can rank "âˆ’3" above the valid UTF-8 "−3".
+    return "utf_8" if names[0] == "cp1252" and "utf_8" in names else names[0]
 
 
 def _sample(path: Path) -> bytes:

@@ -1,6 +1,6 @@
 """What every reader takes and gives."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
@@ -26,24 +26,17 @@ class Options:
     skip_rows: int | None = None
     dayfirst: bool | None = None
     missing: Sequence[str] = ()
+    categorical: Sequence[str] = ()
     sheet: str | None = None
     labels: str | int | None = None
 
 
-@dataclass(frozen=True)
-class Expected:
-    """What a model knows about a column that it reads."""
-
-    kind: str  # "number", "category", "boolean" or "date"
-    categories: Sequence[object] = ()
-
-
-Schema = Mapping[str, Expected]
-
-
 @dataclass
-class Table:
-    """Some or all rows of a file, the roles that it gives its columns, and how it was read."""
+class Part:
+    """Some or all rows of a file, the roles that it gives its columns, and how it was read.
+
+    The parts of one file share their list of notes.
+    """
 
     frame: pd.DataFrame
     notes: list[str]
@@ -58,6 +51,11 @@ def batches(items: Iterable[T], size: int | None) -> Iterator[list[T]]:
     yield list(islice(items, size))
     while batch := list(islice(items, size)):
         yield batch
+
+
+def note(notes: list[str], text: str) -> None:
+    if text not in notes:
+        notes.append(text)
 
 
 def counted(n: int, noun: str) -> str:
