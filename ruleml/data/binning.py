@@ -1,0 +1,137 @@
+"""The one binarisation: from a table to the cutpoints and categories that rules may test.
+
+Bins only speed up a search. Every distinct value stays in the index, so a cut can always be
+moved to the exact gap that the data calls for.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ruleml.data.columns import Column
+from ruleml.data.cuts import cuts_between
+from ruleml.data.table import Table
+from ruleml.data.target import Target
+from ruleml.kernels.levels import Index, find_bins, find_levels
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A table's levels and bins, which `ruleml.kernels.levels` describes.
+
+    Each category has a bin to itself, and so has the number 0. A column's last bin, which may be
+    empty, holds its missing values.
+
+    >>> from ruleml.data.table import learn_table
+    >>> binned = bin_table(learn_table([[1.5], [2.5], [np.nan], [1.5]]), np.ones(4))
+    >>> binned.index.level_value.tolist(), binned.cuts_above(np.array([0])).tolist()
+    ([1.5, 2.5, nan], [2.0])
+    """
+
+    table: Table
+    index: Index
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.table.columns
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.index.bin_levels) - 1
+
+    @cached_property
+    def column_levels(self) -> np.ndarray:
+        """The first level of each column, and then the number of levels."""
+        return self.index.bin_levels[self.index.column_bins]
+
+    def cuts_above(self, levels: np.ndarray) -> np.ndarray:
+        """A short threshold between each of these levels and the next, in its float64 form."""
+        values, cuts = self.index.level_value, np.empty(len(levels))
+        kinds = np.array([self.columns[j].kind for j in self.index.level_column[levels]], object)
+        for kind in set(kinds):
+            chosen = levels[kinds == kind]
+            cuts[kinds == kind] = cuts_between(values[chosen], values[chosen + 1], kind)
+        return cuts
+
+    def sums(self, amounts: np.ndarray) -> np.ndarray:
+        """Add up a (rows, k) array by bin, to (bins, k)."""
+        index = self.index
+        parts = np.ones(len(index.entries)), index.entries, index.row_entries
+        sums = csr_array(parts, shape=(self.table.n_rows, self.n_bins)).T @ amounts
+        listed = np.add.reduceat(sums, index.column_bins[:-1])
+        sums[np.searchsorted(index.bin_levels, index.implicit)] += amounts.sum(axis=0) - listed
+        return sums
+
+
+def bin_table(
+    table: Table, mass: np.ndarray, max_bins: int = 32, each: Callable[..., Any] = map
+) -> Binned:
+    """Bin a table, never densifying it, so that each bin has about the same `mass` of rows.
+
+    A column with at most `max_bins` values keeps them all apart. `each` maps over the columns.
+    """
+    width = len(table.columns)
+    ordered = np.array([c.kind.is_numeric or c.kind.is_temporal for c in table.columns], bool)
+    if table.sparse is not None:
+        matrix = table.sparse_columns
+        starts, implicit = matrix.indptr.astype(np.int64), np.zeros(width)
+        order = np.lexsort((matrix.data, np.repeat(np.arange(width), np.diff(starts))))
+        rows, values = matrix.indices[order].astype(np.uint32), matrix.data[order]
+    else:
+        parts = list(each(lambda j: _sorted_column(table, j), range(width)))
+        starts = np.cumsum([0, *(len(part[0]) for part in parts)])
+        rows = np.concatenate([np.empty(0, np.uint32), *(part[0] for part in parts)])
+        values = np.concatenate([np.empty(0), *(part[1] for part in parts)])
+        implicit = np.array([part[2] for part in parts], np.float64)
+        del parts
+    # These arrays allow for a level in each cell. Memory that is never written costs nothing.
+    most = len(rows) + 2 * width + 1
+    index = Index(
+        ordered=ordered,
+        implicit=np.empty(width, np.int64),
+        column_bins=np.empty(width + 1, np.int64),
+        bin_levels=np.empty(most, np.int64),
+        level_rows=np.empty(most, np.int64),
+        level_column=np.empty(most, np.int32),
+        level_value=np.empty(most),
+        rows=rows,
+        row_entries=np.zeros(table.n_rows + 2, np.int64),
+        entries=np.empty(len(rows), np.uint32),
+    )
+    n_levels = find_levels(values, starts, implicit, table.n_rows, index)
+    n_bins = find_bins(np.array(mass, np.float64), max_bins, index)
+    trimmed = index._replace(
+        bin_levels=index.bin_levels[: n_bins + 1],
+        level_rows=index.level_rows[: n_levels + 1],
+        level_column=index.level_column[:n_levels],
+        level_value=index.level_value[:n_levels],
+        row_entries=index.row_entries[:-1],
+    )
+    return Binned(table, trimmed)
+
+
+def balanced_mass(target: Target, weights: np.ndarray) -> np.ndarray:
+    """Half by weight and half equally by class, so that a rare class gets bins of its own."""
+    totals = target.totals(weights)
+    shares = np.divide(1 / len(totals), totals, out=np.zeros(len(totals)), where=totals > 0)
+    return weights * (1 / weights.sum() + target.matrix @ shares)
+
+
+def _sorted_column(table: Table, j: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """The rows and values of a column in ascending order, less one value, and that value."""
+    values, kind = table.values(j), table.columns[j].kind
+    if not kind.is_categorical:
+        rows = np.flatnonzero(values)
+        rows = rows[np.argsort(values[rows])]
+        return rows.astype(np.uint32), values[rows], 0.0
+    n_categories = len(table.columns[j].categories)
+    # NumPy sorts small integers by radix, in linear time.
+    codes = np.fmin(values, n_categories).astype(np.min_scalar_type(n_categories))
+    commonest = np.bincount(codes).argmax()
+    rows = np.flatnonzero(codes != commonest)
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    return rows.astype(np.uint32), values[rows], commonest if commonest < n_categories else np.nan
