@@ -1,0 +1,1 @@
+"""Random decision trees: grown without labels, which only fill their leaves."""

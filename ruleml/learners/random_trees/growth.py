@@ -1,0 +1,157 @@
+"""From a table to trees that have never seen a label."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from scipy.sparse import csr_array
+from sklearn.utils import check_random_state
+
+from ruleml.data.columns import Kind
+from ruleml.data.cuts import cuts_between
+from ruleml.data.table import Table
+from ruleml.kernels.random_growth import MOST_LISTED_CATEGORIES, Sample, Work, grow_tree
+from ruleml.kernels.routing import Splits
+
+# The values decide how columns are drawn, never the container, so both give the same trees.
+_DENSEST_SPARSE = 0.25
+_KINDS = list(Kind)
+
+
+class Grown(NamedTuple):
+    """A tree, the rows that it grew on (None for all), and the leaf of each of those."""
+
+    splits: Splits
+    rows: np.ndarray | None
+    leaves: np.ndarray
+
+
+@dataclass(frozen=True)
+class Grower:
+    """Grows label-blind trees, each on all rows or on its own sample of `max_samples`.
+
+    A row counts as its weight towards `min_samples_split`, and as at least one row. A cut lies
+    anywhere in the node's range or, with the chance `by_rank`, between two of its rows' values.
+    """
+
+    table: Table
+    max_depth: int | None = None
+    min_samples_split: int = 2
+    max_samples: int | None = None
+    weights: np.ndarray | None = None
+    by_rank: float = 0.0
+
+    def trees(self, seeds: Sequence[int]) -> Iterator[Grown]:
+        """One tree for each seed. Node tests name columns by their place in the table."""
+        kinds = np.array([_KINDS.index(column.kind) for column in self.table.columns])
+        n_categories = np.array([len(column.categories) for column in self.table.columns], np.int32)
+        sample = None
+        for seed in seeds:
+            rows = sample_rows(self.table.n_rows, self.max_samples, seed)
+            if sample is None or rows is not None:
+                sample = self._sample(rows, kinds, n_categories)
+            splits, above, leaves = self._grow(sample, seed)
+            _shorten_cuts(splits, above, kinds)
+            yield Grown(splits, rows, leaves)
+
+    def _sample(self, rows: np.ndarray | None, kinds: np.ndarray, counts: np.ndarray) -> Sample:
+        table = self.table if rows is None else self.table.take(rows)
+        weights = np.ones(1) if self.weights is None else self.weights
+        sizes = np.maximum(weights if rows is None or len(weights) == 1 else weights[rows], 1)
+        sizes = np.broadcast_to(sizes, table.n_rows).copy()
+        most_stored = 0 if counts.any() else _DENSEST_SPARSE * table.n_rows * len(kinds)
+        dense, by_row = np.empty((0, 0)), table.sparse
+        if by_row is None or by_row.nnz >= most_stored:
+            dense, by_row = table.block(0, table.n_rows), None
+            for place in np.flatnonzero(np.array([kind.is_temporal for kind in _KINDS])[kinds]):
+                np.ceil(dense[place], out=dense[place])  # no cut is finer than a microsecond
+            if np.count_nonzero(dense != 0) < most_stored:
+                dense, by_row = np.empty((0, 0)), csr_array(dense.T)
+        by_row = csr_array((1, 1)) if by_row is None else by_row
+        parts = [
+            part
+            for matrix in (by_row, by_row.tocsc())
+            for part in (
+                matrix.indptr.astype(np.int64),
+                matrix.indices.astype(np.int32, copy=False),
+                matrix.data,
+            )
+        ]
+        return Sample._make([dense, *parts, counts, sizes])
+
+    def _grow(self, sample: Sample, seed: int) -> tuple[Splits, np.ndarray, np.ndarray]:
+        n_rows, n_columns = len(sample.sizes), len(sample.n_categories)
+        depth = min(n_rows, n_rows if self.max_depth is None else int(self.max_depth))
+        most_leaves = min(n_rows, 2 ** min(depth, 32))
+        most_nodes, most_categories = 2 * most_leaves, int(sample.n_categories.max())
+        work = Work(
+            np.array([seed], np.uint64),
+            np.arange(n_rows, dtype=np.uint32),
+            np.arange(n_rows, dtype=np.uint32),
+            np.empty(n_rows),
+            np.arange(n_columns, dtype=np.uint32),
+            np.full(max(n_columns, most_categories), -1, np.int32),
+        )
+        types = (np.int32, np.float64, np.bool_, np.int32, np.int32, np.int32)
+        listed = np.empty(most_leaves * min(most_categories, MOST_LISTED_CATEGORIES), np.int32)
+        room = Splits._make([*(np.empty(most_nodes, dtype) for dtype in types), listed])
+        above, leaves = np.empty(most_nodes), np.empty(n_rows, np.int32)
+        limits = depth, float(self.min_samples_split), float(self.by_rank)
+        n_nodes = grow_tree(sample, work, *limits, room, above, leaves)
+        lengths = [n_nodes] * 5 + [n_nodes + 1, room.category_starts[n_nodes]]
+        splits = Splits(*(array[:n].copy() for array, n in zip(room, lengths, strict=True)))
+        return splits, above, leaves
+
+
+def grow_trees(
+    table: Table,
+    n_trees: int,
+    *,
+    max_depth: int | None = None,
+    min_samples_split: int = 2,
+    max_samples: int | None = None,
+    weights: np.ndarray | None = None,
+    by_rank: float = 0.0,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> list[Splits]:
+    """Label-blind trees, whose nodes are numbered depth first, left before right."""
+    grower = Grower(table, max_depth, min_samples_split, max_samples, weights, by_rank)
+    return in_shares(
+        lambda seeds: [tree.splits for tree in grower.trees(seeds)],
+        tree_seeds(random_state, n_trees),
+        n_jobs,
+    )
+
+
+def tree_seeds(random_state: Any, n_trees: int) -> list[int]:
+    """A seed for each tree, so that it does not matter which worker grows it."""
+    source = np.random.RandomState() if random_state is None else check_random_state(random_state)
+    return source.randint(2**62, size=n_trees, dtype=np.int64).tolist()
+
+
+def sample_rows(n_rows: int, max_samples: int | None, seed: int) -> np.ndarray | None:
+    """A tree's own rows in order, or None if it takes them all."""
+    if max_samples is None or n_rows <= max_samples:
+        return None
+    return np.sort(np.random.default_rng(seed).choice(n_rows, max_samples, False, shuffle=False))
+
+
+def in_shares(work: Callable[[list], list], items: list, n_jobs: int | None) -> list:
+    """`work(items)`, with one share of the items for each worker, so that data travels once."""
+    step = -(-len(items) // effective_n_jobs(n_jobs))
+    shares = (delayed(work)(items[start : start + step]) for start in range(0, len(items), step))
+    return [result for share in Parallel(n_jobs, prefer="threads")(shares) for result in share]
+
+
+def _shorten_cuts(splits: Splits, above: np.ndarray, kinds: np.ndarray) -> None:
+    """Move each threshold from the value below it to a short number in the gap."""
+    nodes = np.flatnonzero((splits.column >= 0) & (splits.threshold < np.inf))
+    node_kinds = kinds[splits.column[nodes]]
+    for kind in np.flatnonzero(np.bincount(node_kinds)):
+        chosen = nodes[node_kinds == kind]
+        splits.threshold[chosen] = cuts_between(
+            splits.threshold[chosen], above[chosen], _KINDS[kind]
+        )
