@@ -16,7 +16,7 @@ from ruleml.data.files.parts import FileError, Options, listed, note
 from ruleml.data.files.spelling import match_categories, merge_spellings
 
 _BOOLEANS = {"true": True, "false": False}
-_MORE_BOOLEANS = {
+FLAG_WORDS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
 }
@@ -196,7 +196,7 @@ class CellReader:
         return dates.array.take(cells.codes, allow_fill=True)
 
     def _booleans(self, cells: Cells) -> Any:
-        flags = [_MORE_BOOLEANS.get(value.lower()) for value in cells.values]
+        flags = [FLAG_WORDS.get(value.lower()) for value in cells.values]
         self._accept(cells, [flag is not None for flag in flags], "true or false", certain=True)
         column = pd.array(flags, "boolean").take(cells.codes, allow_fill=True)
         return column if column.isna().any() else column.to_numpy(bool)
@@ -281,9 +281,9 @@ def _customs_shown(readings: list[dict]) -> dict[Any, int]:
     return shown
 
 
-def _respelled(cells: Cells, spellings: dict[str, str]) -> np.ndarray:
+def _respelled(cells: Cells, spellings: dict[str, str]) -> Any:
     values = [spellings.get(value, value) for value in cells.values]
-    return cells.spread(np.array(values, dtype=object), None)
+    return pd.Series([*values, None]).array.take(cells.codes)
 
 
 def _narrowed(numbers: np.ndarray) -> np.ndarray:

@@ -15,7 +15,11 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 PADDING = " \t\r\n\0\xa0\u2007\u202f\u3000\ufeff\u200b"
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum|summe|gesamt|totale|totaal|合计|合計", re.I)
+_TOTALS = frozenset(
+    word + colon
+    for word in "total,totals,grand total,subtotal,sum,summe,gesamt,totale,totaal,合计".split(",")
+    for colon in ("", ":")
+)
 _REMARK = re.compile(r"[#`*©]|\(\d+ rows?|[^\W\d][\w ]{0,30}: ")
 _GENERATED_NAME = re.compile(r"(column|x)\d+")
 
@@ -117,7 +121,7 @@ def _is_header(first: list[str], body: list[list[str]], line: int) -> bool:
         return True
     if not literals and repeated <= foreign:
         return True
-    if repeated >= foreign:
+    if repeated >= foreign or len(set(literals)) < len(literals):
         return False
     raise FileError(
         f"line {line} ({listed(first, 4)}) could be the header or a row of data; set `header`"
@@ -185,7 +189,7 @@ def _is_units_row(body: list[list[str]]) -> bool:
 def _is_footer(cells: list[str], width: int, body: list[list[str]]) -> bool:
     words = [(j, word) for j, cell in enumerate(cells) if (word := cell.strip(PADDING))]
     (j, label), rest = words[0], [word for _, word in words[1:]]
-    if _TOTAL.fullmatch(label):
+    if label.lower() in _TOTALS:
         return _column(body, j).count(label) < 2 and all(is_gap(w) or is_literal(w) for w in rest)
     return width > 1 and not rest and bool(_REMARK.match(label))
 
@@ -210,7 +214,7 @@ def _data_rows(
         if header and lead == first[0] and [cell.strip(PADDING) for cell in cells] == first:
             repeats += 1
             continue
-        may_end = len(cells) != width or not cells[-1] or not lead or _TOTAL.fullmatch(lead)
+        may_end = len(cells) != width or not cells[-1] or not lead or lead.lower() in _TOTALS
         if may_end and _has_text(cells) and _is_footer(cells, width, body):
             held.append(row)
             continue

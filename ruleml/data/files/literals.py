@@ -24,6 +24,7 @@ def _digits_with(mark: str, group: str) -> re.Pattern[str]:
 
 
 _DIGITS = {".": _digits_with(".", ","), ",": _digits_with(",", ".")}
+_TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 _AFFIXES = re.compile(r"([-+(]?) ?[$€£¥₹]? ?([-+(]?)([\d.,][\d.,'’ eE+-]*?) ?([$€£¥₹%]?) ?([-)]?)")
 _WORD_NUMBERS = {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 _LONGEST = 64
@@ -76,7 +77,7 @@ def number_readings(text: str) -> dict[str, float]:
     readings = {}
     for mark, pattern in _DIGITS.items():
         if pattern.fullmatch(digits):
-            plain = re.sub(rf"[^\deE+{mark}-]", "", digits).replace(",", ".")
+            plain = digits.translate(_TO_PLAIN[mark])
             # Dividing by 100 could miss the float that a spreadsheet holds for the same cell.
             if parts[4] == "%":
                 plain = plain + "e-2" if "e" not in plain.lower() else str(float(plain) / 100)
