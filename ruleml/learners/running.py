@@ -1,0 +1,40 @@
+"""How a long fit runs: on joblib's workers, and with a progress bar."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
+
+Item = TypeVar("Item")
+
+
+def with_progress(items: Iterable[Item], total: int, title: str, verbose: Any) -> Iterable[Item]:
+    """The items, counted off on standard error if `verbose`."""
+    if not verbose:
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, title, total, console=Console(stderr=True))
+
+
+def map_jobs(
+    work: Callable[[Any], Item],
+    tasks: Sequence[Any],
+    n_jobs: int | None,
+    title: str = "",
+    verbose: Any = False,
+) -> list[Item]:
+    """`work(task)` for each task: on threads, unless `joblib.parallel_config` names a backend."""
+    results: Iterable[Item] = map(work, tasks)
+    if effective_n_jobs(n_jobs) > 1 and len(tasks) > 1:
+        # A bar needs results as they come, which not every backend offers.
+        returns = "generator" if verbose and _streams_results() else "list"
+        parallel = Parallel(n_jobs, prefer="threads", return_as=returns)
+        results = parallel(map(delayed(work), tasks))
+    return list(with_progress(results, len(tasks), title, verbose))
+
+
+def _streams_results() -> bool:
+    return bool(get_active_backend(prefer="threads")[0].supports_return_generator)
