@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 from ruleml.data.columns import LARGEST_EXACT_INTEGER, Category, Column, Kind, Schema, to_number
 from ruleml.data.table import did_you_mean
-from ruleml.model.conditions import ColumnCondition, InstanceCount, Interval, Membership, Truth
+from ruleml.model.conditions import (
+    ColumnCondition,
+    InstanceCount,
+    Interval,
+    Membership,
+    Pattern,
+    Truth,
+)
 from ruleml.model.decisions import LABEL_COUNT, LINKS, Decision
 from ruleml.model.literals import Helper, OutputName, output_text, value_text
 from ruleml.model.program import Group, scores_read
@@ -45,6 +52,8 @@ def check_condition(condition: ColumnCondition, column: Column) -> None:
 
 def schema_read_by(groups: Sequence[Group], schema: Schema) -> Schema:
     """The columns that the groups read, each knowing every category that they list."""
+    if len(schema.index) < len(schema.columns):
+        raise ValueError("Each column needs a name of its own.")
     read: set[str] = set()
     new_categories: dict[str, dict[Category, None]] = {}
     tree_places: dict[int, tuple[tuple[Column, ...], set[int]]] = {}
@@ -85,6 +94,7 @@ def find_column(name: str, schema: Schema) -> Column:
 
 def check_model(model: "RuleModel") -> None:
     """Raise ValueError unless the outputs, the groups and the decision fit together."""
+    _check_columns(model.schema)
     _check_outputs(model)
     _check_decision(model)
     names = {output.name for output in model.outputs}
@@ -100,7 +110,21 @@ def check_model(model: "RuleModel") -> None:
                 f"The score of {min(map(output_text, late))} is tested before all its points are "
                 "in. Move the rules that test it to a later group."
             )
-        _check_subjects(group, model.bags)
+        if isinstance(group, RuleGroup):
+            for rule in group.rules:
+                check_subject(rule.pattern, model.bags)
+        elif model.bags:
+            raise ValueError("A tree reads rows, so it cannot be part of a model of bags.")
+
+
+def check_subject(pattern: Pattern, bags: bool) -> None:
+    """Raise ValueError unless the pattern is about bags, or else about rows."""
+    for condition in pattern:
+        if isinstance(condition, ColumnCondition if bags else InstanceCount):
+            raise ValueError(
+                f"{condition} is out of place: rules on bags count instances, as in "
+                '"at least 1 instance has x > 3", and rules on rows do not.'
+            )
 
 
 def _bound_suits(bound: float | date, kind: Kind) -> bool:
@@ -162,12 +186,11 @@ def _check_decision(model: "RuleModel") -> None:
         raise ValueError(f"{output_text(last.name)} has no test, so it cannot take points.")
 
 
-def _check_subjects(group: Group, bags: bool) -> None:
-    rules = group.rules if isinstance(group, RuleGroup) else ()
-    wrong = ColumnCondition if bags else InstanceCount
-    strays = [str(c) for rule in rules for c in rule.pattern if isinstance(c, wrong)]
-    if strays or (bags and isinstance(group, Tree)):
-        raise ValueError(
-            f"{strays[0] if strays else 'A tree'} is out of place: rules on bags count instances, "
-            "as in 'at least 1 instance has x > 3', and rules on rows do not."
-        )
+def _check_columns(schema: Schema) -> None:
+    positions = [column.position for column in schema.columns if column.position >= 0]
+    if len(set(positions)) < len(positions) or max(positions, default=-1) >= schema.width:
+        raise ValueError("Each column needs a position of its own, under the table's width.")
+    for column in schema.columns:
+        types = {isinstance(category, str) for category in column.categories}
+        if len(column.codes) < len(column.categories) or types - {column.kind is Kind.TEXT}:
+            raise ValueError(f"The categories of {column.name!r} must differ, and suit its kind.")

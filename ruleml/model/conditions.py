@@ -6,11 +6,11 @@ A missing value fails every test on a column, unless the condition says "or miss
 import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from fractions import Fraction
 
-from ruleml.data.columns import Category, to_number
+from ruleml.data.columns import Category, plain_number, to_number
 from ruleml.model.literals import OutputName, column_text, output_text, value_text
 
 Bound = int | float | date
@@ -33,7 +33,12 @@ class Interval:
     def __post_init__(self) -> None:
         if not self.bounds or not all(math.isfinite(to_number(bound)) for bound in self.bounds):
             raise ValueError(f"A threshold on {self.column!r} must be a finite number or a date.")
-        # An absent bound has one form, so that equal intervals compare equal.
+        # Each bound has one form, so that equal intervals compare and print alike.
+        for end in ("low", "high"):
+            if isinstance(bound := getattr(self, end), float):
+                object.__setattr__(self, end, plain_number(bound))
+            elif isinstance(bound, datetime) and bound.tzinfo:
+                object.__setattr__(self, end, bound.astimezone(UTC))
         object.__setattr__(self, "low_closed", self.low_closed and self.low is not None)
         object.__setattr__(self, "high_closed", self.high_closed or self.high is None)
 

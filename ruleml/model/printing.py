@@ -140,21 +140,18 @@ def _own_groups(model: "RuleModel") -> dict[OutputName, Group]:
 
 
 def _rule_lines(model: "RuleModel", rules: Iterable[Rule], name_outputs: bool) -> list[str]:
-    """One line a rule, with a tab before any comment. Rule text itself never holds a tab."""
+    """One line a rule, with a tab before its comment. Rule text itself never holds a tab."""
     parts = [(r.head_text(name_outputs), r.body_text(), model.comment(r)) for r in rules]
     width = max((len(head) for head, *_ in parts if len(head) <= _WIDEST_ALIGNED_HEAD), default=0)
     align = str.ljust if name_outputs else str.rjust
-    return [
-        f"  {align(head, width)} {body}" + (f"\t# {comment}" if comment else "")
-        for head, body, comment in parts
-    ]
+    return [f"  {align(head, width)} {body}\t{comment}" for head, body, comment in parts]
 
 
 def _align_comments(lines: list[str]) -> list[str]:
     pieces = [line.partition("\t") for line in lines]
     lengths = [len(text) for text, tab, _ in pieces if tab and len(text) <= _WIDEST_ALIGNED_RULE]
     width = max(lengths, default=0)
-    return [f"{text:<{width}}  {comment}" if tab else text for text, tab, comment in pieces]
+    return [f"{text:<{width}}  # {comment}" if comment else text for text, _, comment in pieces]
 
 
 def _legend(model: "RuleModel") -> list[str]:

@@ -1,0 +1,39 @@
+"""Every public estimator, found by looking, so that a new one joins the common suites by itself."""
+
+import importlib.util
+import inspect
+
+import pytest
+from sklearn.base import BaseEstimator, clone, is_classifier
+
+import ruleml
+
+
+def _public_estimators():
+    homes = {name: f"ruleml.{home}" for name, home in ruleml._HOMES.items()}
+    found = [
+        getattr(ruleml, n) for n in homes if n[0].isupper() and importlib.util.find_spec(homes[n])
+    ]
+    if importlib.util.find_spec("ruleml.multilabel"):
+        found += [getattr(ruleml.multilabel, name) for name in ruleml.multilabel.__all__]
+    return [item for item in found if inspect.isclass(item) and issubclass(item, BaseEstimator)]
+
+
+ESTIMATORS = [kind() for kind in _public_estimators()]
+ON_TABLES = [estimator for estimator in ESTIMATORS if not estimator._takes_bags]
+CLASSIFIERS = [estimator for estimator in ON_TABLES if is_classifier(estimator)]
+ON_LABELS = [estimator for estimator in CLASSIFIERS if estimator._takes_labels]
+
+
+def named(*names):
+    return [estimator for estimator in ESTIMATORS if type(estimator).__name__ in names]
+
+
+def each(estimators):
+    """A fixture that gives a fresh copy of each of the estimators."""
+
+    @pytest.fixture(params=estimators, ids=lambda estimator: type(estimator).__name__)
+    def fixture(request):
+        return clone(request.param)
+
+    return fixture
