@@ -1,15 +1,16 @@
 """Bags: sets of instances with one label. All instances are kept in one table, bag after bag."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ruleml.data.columns import Schema
-from ruleml.data.sources import foreign_frame, records_frame, unique_names
+from ruleml.data.columns import Kind, Schema
+from ruleml.data.sources import foreign_frame, records_frame, take_rows, unique_names
 from ruleml.data.table import Table, learn_table, match_table
 
 
@@ -29,23 +30,64 @@ class Bags:
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts)
 
+    def bag(self, number: int) -> Table:
+        """The instances of one bag."""
+        return self.instances.take(slice(*self.starts[number : number + 2]))
 
-def learn_bags(bags: Any, categorical_features: Any = None) -> Bags:
-    """Take in training bags: a sequence of frames, arrays or lists of dicts."""
-    instances, starts = _stack(bags, None)
-    return Bags(learn_table(instances, categorical_features), starts)
-
-
-def match_bags(bags: Any, schema: Schema, reader: str = "the model") -> Bags:
-    """Take in new bags, whose columns are matched as a table's are."""
-    if isinstance(bags, Bags):
-        return Bags(bags.instances.narrow(schema), bags.starts)
-    instances, starts = _stack(bags, list(schema.index))
-    return Bags(match_table(instances, schema, reader), starts)
+    def runs(self, n_instances: int) -> Iterator["Bags"]:
+        """The bags in order, in runs of about this many instances."""
+        for first, stop in _run_limits(self.starts, n_instances):
+            starts = self.starts[first : stop + 1]
+            yield Bags(self.instances.take(slice(starts[0], starts[-1])), starts - starts[0])
 
 
-def _stack(bags: Any, record_keys: Sequence[str] | None) -> tuple[Any, np.ndarray]:
-    if hasattr(bags, "columns") or sparse.issparse(bags) or getattr(bags, "ndim", 1) in (0, 2):
+@dataclass(frozen=True, eq=False)
+class BagList:
+    """The user's bags, checked but not yet copied into one table. `starts` is as in `Bags`."""
+
+    bags: list[Any]
+    starts: np.ndarray
+
+    @property
+    def n_cells(self) -> int:
+        first = self.bags[0]
+        return int(self.starts[-1]) * (len(first[0]) if isinstance(first, list) else first.shape[1])
+
+    def runs(self, n_instances: int) -> Iterator["BagList"]:
+        """The bags in order, in runs of about this many instances."""
+        for first, stop in _run_limits(self.starts, n_instances):
+            yield BagList(self.bags[first:stop], self.starts[first : stop + 1] - self.starts[first])
+
+    def thinned(self, rows: np.ndarray) -> "BagList":
+        """Only the instances at these ascending places, without the bags that lose them all."""
+        edges = np.searchsorted(rows, self.starts)
+        bags = [
+            take_rows(self.bags[b], rows[edges[b] : edges[b + 1]] - self.starts[b])
+            for b in np.flatnonzero(np.diff(edges))
+        ]
+        return BagList(bags, np.unique(edges))
+
+    def stacked(self, record_keys: Sequence[str] | None = None) -> Any:
+        """All instances in one container of the bags' own sort."""
+        bags = self.bags
+        if isinstance(bags[0], list):
+            return records_frame([row for bag in bags for row in bag], record_keys)
+        if len(bags) == 1:
+            return bags[0]
+        if isinstance(bags[0], pd.DataFrame):
+            return _stack_frames(bags)
+        if any(map(sparse.issparse, bags)):
+            return sparse.vstack([sparse.csr_array(bag) for bag in bags])
+        mixed = len({bag.dtype.kind in "biuf" for bag in bags}) > 1
+        return np.concatenate(bags, dtype=object if mixed else None)
+
+
+def check_bags(bags: Any) -> BagList:
+    """Check a sequence of bags, each a frame, a 2-D array, a sparse matrix or a list of dicts."""
+    if isinstance(bags, BagList):
+        return bags
+    is_table = hasattr(bags, "columns") or getattr(bags, "ndim", 1) in (0, 2)
+    if is_table or isinstance(bags, Mapping | str) or not isinstance(bags, Iterable):
         raise ValueError(
             "X must be a list of bags, each a frame or a 2-D array. Make one from a long table "
             "with ruleml.group_bags, or wrap a single bag in a list."
@@ -56,19 +98,64 @@ def _stack(bags: Any, record_keys: Sequence[str] | None) -> tuple[Any, np.ndarra
     sizes = [len(bag) if isinstance(bag, list) else bag.shape[0] for bag in bags]
     if 0 in sizes:
         raise ValueError(f"Bag {sizes.index(0)} is empty. Drop it, or give it an instance.")
-    starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
-    if all(isinstance(bag, list) for bag in bags):
-        return records_frame([row for bag in bags for row in bag], record_keys), starts
-    bags = [records_frame(bag, None) if isinstance(bag, list) else bag for bag in bags]
-    for number, bag in enumerate(bags):
-        _check_columns(number, bag, bags[0])
-    if isinstance(bags[0], pd.DataFrame):
-        unique_names(bags[0].columns, "Bag 0")
-        return pd.concat(bags, ignore_index=True, sort=False), starts
-    if any(map(sparse.issparse, bags)):
-        return sparse.vstack([sparse.csr_array(bag) for bag in bags]), starts
-    mixed = len({bag.dtype.kind in "biuf" for bag in bags}) > 1
-    return np.concatenate(bags, dtype=object if mixed else None), starts
+    if not all(isinstance(bag, list) for bag in bags):
+        bags = [records_frame(bag, None) if isinstance(bag, list) else bag for bag in bags]
+        if isinstance(bags[0], pd.DataFrame):
+            unique_names(bags[0].columns, "Bag 0")
+        for number, bag in enumerate(bags):
+            _check_columns(number, bag, bags[0])
+    return BagList(bags, np.cumsum([0, *sizes], dtype=np.int64))
+
+
+def learn_bags(bags: Any, categorical_features: Any = None) -> Bags:
+    """Take in training bags, and find each column's kind."""
+    if isinstance(bags, Bags):
+        return bags
+    checked = check_bags(bags)
+    instances = checked.stacked()
+    learned = Bags(learn_table(instances, categorical_features), checked.starts)
+    if not any(_describes_bags(learned, j) for j in range(len(learned.instances.columns))):
+        return learned
+    # A bag's own name repeats in each of its instances, so it shows best in one row a bag.
+    firsts = learn_table(take_rows(instances, checked.starts[:-1]), categorical_features)
+    columns, arrays = list(learned.instances.columns), list(learned.instances.arrays)
+    for j in map(firsts.schema.index.__getitem__, firsts.identifiers):
+        if _describes_bags(learned, j):
+            columns[j] = replace(columns[j], categories=())
+            arrays[j] = np.broadcast_to(np.nan, len(arrays[j]))
+    schema = replace(learned.instances.schema, columns=tuple(columns))
+    return Bags(Table(schema, learned.instances.n_rows, arrays), checked.starts)
+
+
+def match_bags(bags: Any, schema: Schema, reader: str = "the model") -> Bags:
+    """Take in new bags, whose columns are matched as a table's are."""
+    if isinstance(bags, Bags):
+        return Bags(bags.instances.narrow(schema), bags.starts)
+    checked = check_bags(bags)
+    return Bags(match_table(checked.stacked(list(schema.index)), schema, reader), checked.starts)
+
+
+def _run_limits(starts: np.ndarray, n_instances: int) -> Iterator[tuple[int, int]]:
+    firsts = np.flatnonzero(np.diff(starts[:-1] // n_instances, prepend=-1))
+    return pairwise([*firsts.tolist(), len(starts) - 1])
+
+
+def _describes_bags(bags: Bags, j: int) -> bool:
+    """Whether column `j` is text with one value a bag."""
+    column = bags.instances.columns[j]
+    if column.kind is not Kind.TEXT or not column.categories:
+        return False
+    codes = bags.instances.values(j)
+    return np.array_equal(codes, np.repeat(codes[bags.starts[:-1]], bags.sizes), equal_nan=True)
+
+
+def _stack_frames(bags: list[pd.DataFrame]) -> pd.DataFrame:
+    frame = pd.concat(bags, ignore_index=True, sort=False)
+    # pandas forgets that a column is categorical unless all bags list the same categories.
+    for name, dtype in bags[0].dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            frame[name] = frame[name].astype("category")
+    return frame
 
 
 def _as_bag(number: int, bag: Any) -> Any:

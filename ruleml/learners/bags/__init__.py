@@ -1,0 +1,5 @@
+"""Multiple-instance learning by bag encoding."""
+
+from ruleml.learners.bags.encoder import BagEncoder
+
+__all__ = ["BagEncoder"]
