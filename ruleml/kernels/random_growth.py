@@ -14,7 +14,8 @@ from ruleml.kernels.routing import Splits, has_category
 
 MOST_LISTED_CATEGORIES = 32
 _PRESENCE_TEST_CHANCE = 0.2
-_ENTRY_DRAWS = 8
+_CANDIDATES = 4
+_STEPS_A_SEARCH = 16  # looking a column up in a row costs about as much as this many plain reads
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -40,6 +41,7 @@ class Work(NamedTuple):
     places: np.ndarray  # uint32: where each row is in `rows`; kept up for sparse data only
     values: np.ndarray  # float64: the drawn column, in the order of `rows`
     columns: np.ndarray  # uint32: all columns, in an order that keeps being shuffled
+    picks: np.ndarray  # uint32: the latest swaps in `columns`
     marks: np.ndarray  # int32, by category or by column: the last node that met it
 
 
@@ -76,16 +78,46 @@ def _draw_dense(
 ) -> tuple[int, int, float, float, bool]:
     """Read a column that varies in the node, any with the same chance; -1 if none does."""
     columns, rows, values, dense = work.columns, work.rows, work.values, sample.dense
+    state = work.state[0]
     for tried in range(len(columns)):
         pick = tried + int(_uniform(work.state) * (len(columns) - tried))
         column = columns[pick]
-        columns[pick], columns[tried] = columns[tried], column
+        columns[pick], columns[tried], work.picks[tried] = columns[tried], column, pick
         for place in range(start, stop):
             values[np.uint32(place)] = dense[column, rows[np.uint32(place)]]
         low, high, missing = _span(values, start, start, stop)
         if _varies(low, high, missing):
             return np.int64(column), start, low, high, missing
+    # Equal rows leave no trace, so that they give the same tree as one row with their weight.
+    for tried in range(len(columns) - 1, -1, -1):
+        columns[tried], columns[work.picks[tried]] = columns[work.picks[tried]], columns[tried]
+    work.state[0] = state
     return -1, start, 0.0, 0.0, False
+
+
+@kernel
+def _find_entry(sample: Sample, row: int, column: int) -> int:
+    """Where a row stores a column, or -1."""
+    entry, past = sample.row_starts[row], sample.row_starts[row + 1]
+    n_left = past - entry
+    while n_left > 1:
+        entry += n_left // 2 * (sample.row_columns[np.uint64(entry + n_left // 2)] <= column)
+        n_left -= n_left // 2
+    return entry if entry < past and sample.row_columns[entry] == column else -1
+
+
+@kernel
+def _count_stored(sample: Sample, work: Work, column: int, start: int, stop: int) -> int:
+    """How many of the node's rows store a value in the column."""
+    begin, end, count = sample.column_starts[column], sample.column_starts[column + 1], 0
+    if end - begin < _STEPS_A_SEARCH * (stop - start):
+        for entry in range(begin, end):
+            place = work.places[np.uint32(sample.column_rows[np.uint64(entry)])]
+            count += (start <= place) & (place < stop)
+    else:
+        for place in range(start, stop):
+            count += _find_entry(sample, np.int64(work.rows[place]), column) >= 0
+    return count
 
 
 @kernel
@@ -93,7 +125,7 @@ def _read_sparse(sample: Sample, work: Work, column: int, start: int, stop: int)
     """Move the node's rows that store a value to its end, and say where they begin."""
     rows, places, values, first = work.rows, work.places, work.values, stop
     begin, end = sample.column_starts[column], sample.column_starts[column + 1]
-    by_column = end - begin < 16 * (stop - start)
+    by_column = end - begin < _STEPS_A_SEARCH * (stop - start)
     for step in range(end - begin if by_column else stop - start):
         if by_column:
             place = np.int64(places[np.uint32(sample.column_rows[begin + step])])
@@ -102,12 +134,8 @@ def _read_sparse(sample: Sample, work: Work, column: int, start: int, stop: int)
             x = sample.column_values[begin + step]
         else:
             place = stop - 1 - step
-            entry, past = sample.row_starts[rows[place]], sample.row_starts[rows[place] + 1]
-            n_left = past - entry
-            while n_left > 1:
-                entry += n_left // 2 * (sample.row_columns[entry + n_left // 2] <= column)
-                n_left -= n_left // 2
-            if entry == past or sample.row_columns[entry] != column:
+            entry = _find_entry(sample, np.int64(rows[place]), column)
+            if entry < 0:
                 continue
             x = sample.row_values[entry]
         first -= 1
@@ -117,26 +145,52 @@ def _read_sparse(sample: Sample, work: Work, column: int, start: int, stop: int)
 
 
 @kernel
+def _typical_column(sample: Sample, work: Work, start: int, stop: int) -> int:
+    """Of a few of the node's stored entries, the column that is most particular to it, or -1.
+
+    In text, that is a word which several of these rows share and few others use. Such a word
+    tends to name a topic, where a common one says nothing and a lone one finds no neighbours.
+    """
+    best, best_score = -1, 0.0
+    for _ in range(_CANDIDATES):
+        row = work.rows[start + int(_uniform(work.state) * (stop - start))]
+        begin, end = sample.row_starts[row], sample.row_starts[row + 1]
+        if begin == end:
+            continue
+        column = np.int64(sample.row_columns[begin + int(_uniform(work.state) * (end - begin))])
+        everywhere = sample.column_starts[column + 1] - sample.column_starts[column]
+        rarity = 1 / (everywhere * np.sqrt(np.sqrt(everywhere)))
+        if min(everywhere, stop - start) * rarity > best_score:
+            here = _count_stored(sample, work, column, start, stop)
+            score = (here - 1 + 1e-6) * rarity
+            if score > best_score and here < stop - start:
+                best, best_score = column, score
+    return best
+
+
+@kernel
 def _draw_sparse(
     sample: Sample, work: Work, node: int, start: int, stop: int
 ) -> tuple[int, int, float, float, bool]:
     """Read a column that varies in the node, drawn among those that its rows store."""
+    column = _typical_column(sample, work, start, stop)
+    if column >= 0:
+        first = _read_sparse(sample, work, column, start, stop)
+        low, high, missing = _span(work.values, start, first, stop)
+        return column, first, low, high, missing
     n_rows = stop - start
     offset = int(_uniform(work.state) * n_rows)
-    # A few draws nearly always find one. If not, every entry of every row is tried.
-    for attempt in range(_ENTRY_DRAWS + n_rows):
+    for attempt in range(n_rows):
         row = work.rows[start + (offset + attempt) % n_rows]
         begin, end = sample.row_starts[row], sample.row_starts[row + 1]
-        shift = int(_uniform(work.state) * (end - begin))
-        for step in range(min(1, end - begin) if attempt < _ENTRY_DRAWS else end - begin):
-            column = np.int64(sample.row_columns[begin + (shift + step) % (end - begin)])
-            if work.marks[column] == node:
-                continue
-            work.marks[column] = node
-            first = _read_sparse(sample, work, column, start, stop)
-            low, high, missing = _span(work.values, start, first, stop)
-            if _varies(low, high, missing):
-                return column, first, low, high, missing
+        for step in range(end - begin):
+            column = np.int64(sample.row_columns[begin + (offset + node + step) % (end - begin)])
+            if work.marks[column] != node:
+                work.marks[column] = node
+                first = _read_sparse(sample, work, column, start, stop)
+                low, high, missing = _span(work.values, start, first, stop)
+                if _varies(low, high, missing):
+                    return column, first, low, high, missing
     return -1, start, 0.0, 0.0, False
 
 

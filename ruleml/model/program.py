@@ -1,6 +1,7 @@
 """A model's groups, compiled to steps that fill in scores."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +9,7 @@ from scipy import sparse
 from ruleml.data.columns import Schema
 from ruleml.kernels.bits import unpack
 from ruleml.kernels.matching import CONTINUES_LIST, INDEPENDENT, OPENS_LIST, add_rule_points
-from ruleml.kernels.routing import add_leaf_points, find_leaves
+from ruleml.kernels.routing import Router, add_leaf_points
 from ruleml.model.conditions import ScoreTest
 from ruleml.model.literals import OutputName
 from ruleml.model.matcher import Matcher, Reader, Rows
@@ -57,21 +58,39 @@ class _RuleStep:
 
 
 class _TreeStep:
-    def __init__(self, tree: Tree, columns: np.ndarray, outputs: np.ndarray) -> None:
-        self.tree, self.columns, self.outputs = tree, columns, outputs
+    """Consecutive trees."""
+
+    def __init__(
+        self, trees: Sequence[Tree], schema: Schema, outputs: dict[OutputName, int]
+    ) -> None:
+        self.trees = trees
+        # A forest's trees share their tuples of columns and outputs, which can be long.
+        self.columns = {
+            key: np.array([schema.index.get(column.name, 0) for column in columns], np.int64)
+            for key, columns in {id(tree.columns): tree.columns for tree in trees}.items()
+        }
+        self.outputs = {
+            key: np.array([outputs[name] for name in names], np.int64)
+            for key, names in {id(tree.outputs): tree.outputs for tree in trees}.items()
+        }
 
     def run(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        leaves, heads = np.empty(len(scores), np.int32), self.tree.heads
-        find_leaves(self.tree.splits, self.columns, values, leaves)
-        add_leaf_points(leaves, heads.starts, heads.outputs, heads.points, self.outputs, scores)
-        return leaves
+        router, found = Router(values), np.empty((len(self.trees), len(scores)), np.int32)
+        for tree, leaves in zip(self.trees, found, strict=True):
+            leaves[:] = router.leaves(tree.splits, self.columns[id(tree.columns)])
+            add_leaf_points(leaves, *tree.heads[:3], self.outputs[id(tree.outputs)], scores)
+        return found
 
-    def fired(self, leaves: np.ndarray, n_rows: int) -> tuple[np.ndarray, ...]:
-        return np.searchsorted(self.tree.leaves, leaves), np.arange(n_rows)
+    def fired(self, found: np.ndarray, n_rows: int) -> tuple[np.ndarray, ...]:
+        rules, first = [], 0
+        for tree, leaves in zip(self.trees, found, strict=True):
+            rules.append(first + np.searchsorted(tree.leaves, leaves))
+            first += len(tree.leaves)
+        return np.concatenate(rules), np.tile(np.arange(n_rows), len(found))
 
     @property
     def n_rules(self) -> int:
-        return len(self.tree.leaves)
+        return sum(len(tree.leaves) for tree in self.trees)
 
 
 class Program:
@@ -84,20 +103,12 @@ class Program:
         rules = [rule for group in groups if isinstance(group, RuleGroup) for rule in group.rules]
         self.reader = Reader((c for rule in rules for c in rule.pattern), schema, bags)
         index = {output.name: place for place, output in enumerate(outputs)}
-        self.steps: list[_RuleStep | _TreeStep] = []
-        # A forest's trees share their tuples of columns and outputs, which can be long.
-        columns: dict[int, np.ndarray] = {}
-        heads: dict[int, np.ndarray] = {}
-        for run in _runs(groups):
-            if isinstance(run, list):
-                self.steps.append(_RuleStep(run, schema, self.reader, index))
-                continue
-            if id(run.columns) not in columns:
-                places = [schema.index.get(column.name, 0) for column in run.columns]
-                columns[id(run.columns)] = np.array(places, np.int64)
-            if id(run.outputs) not in heads:
-                heads[id(run.outputs)] = np.array([index[name] for name in run.outputs], np.int64)
-            self.steps.append(_TreeStep(run, columns[id(run.columns)], heads[id(run.outputs)]))
+        self.steps: list[_RuleStep | _TreeStep] = [
+            _TreeStep(run, schema, index)
+            if isinstance(run[0], Tree)
+            else _RuleStep(run, schema, self.reader, index)
+            for run in _runs(groups)
+        ]
 
     def score_blocks(self, data: Rows) -> Iterator[np.ndarray]:
         """The (rows, outputs) scores of one block of rows after another."""
@@ -130,12 +141,11 @@ def scores_read(group: Group) -> set[OutputName]:
     return {c.output for rule in group.rules for c in rule.pattern if isinstance(c, ScoreTest)}
 
 
-def _runs(groups: Sequence[Group]) -> list[list[RuleGroup] | Tree]:
-    runs: list[list[RuleGroup] | Tree] = []
+def _runs(groups: Sequence[Group]) -> list[list[Any]]:
+    """Consecutive groups of one type. A group that reads scores starts a new run."""
+    runs: list[list[Any]] = []
     for group in groups:
-        if isinstance(group, Tree):
-            runs.append(group)
-        elif runs and isinstance(runs[-1], list) and not scores_read(group):
+        if runs and type(runs[-1][0]) is type(group) and not scores_read(group):
             runs[-1].append(group)
         else:
             runs.append([group])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state
 
@@ -14,6 +14,7 @@ from ruleml.data.cuts import cuts_between
 from ruleml.data.table import Table
 from ruleml.kernels.random_growth import MOST_LISTED_CATEGORIES, Sample, Work, grow_tree
 from ruleml.kernels.routing import Splits
+from ruleml.learners.running import map_jobs
 
 # The values decide how columns are drawn, never the container, so both give the same trees.
 _DENSEST_SPARSE = 0.25
@@ -92,6 +93,7 @@ class Grower:
             np.arange(n_rows, dtype=np.uint32),
             np.empty(n_rows),
             np.arange(n_columns, dtype=np.uint32),
+            np.empty(n_columns, np.uint32),
             np.full(max(n_columns, most_categories), -1, np.int32),
         )
         types = (np.int32, np.float64, np.bool_, np.int32, np.int32, np.int32)
@@ -139,11 +141,16 @@ def sample_rows(n_rows: int, max_samples: int | None, seed: int) -> np.ndarray |
     return np.sort(np.random.default_rng(seed).choice(n_rows, max_samples, False, shuffle=False))
 
 
-def in_shares(work: Callable[[list], list], items: list, n_jobs: int | None) -> list:
-    """`work(items)`, with one share of the items for each worker, so that data travels once."""
-    step = -(-len(items) // effective_n_jobs(n_jobs))
-    shares = (delayed(work)(items[start : start + step]) for start in range(0, len(items), step))
-    return [result for share in Parallel(n_jobs, prefer="threads")(shares) for result in share]
+def in_shares(
+    work: Callable[[list], list], items: list, n_jobs: int | None, verbose: Any = False
+) -> list:
+    """`work(items)`, in one share for each worker, so that the data travels once.
+
+    A progress bar needs smaller shares.
+    """
+    step = -(-len(items) // (effective_n_jobs(n_jobs) * (10 if verbose else 1)))
+    shares = [items[start : start + step] for start in range(0, len(items), step)]
+    return [result for done in map_jobs(work, shares, n_jobs, "Trees", verbose) for result in done]
 
 
 def _shorten_cuts(splits: Splits, above: np.ndarray, kinds: np.ndarray) -> None:

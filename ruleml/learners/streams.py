@@ -1,0 +1,99 @@
+"""What learners with `partial_fit` share: the intake of batches, and the totals of a stream."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ruleml.data.target import Target, check_same_length, check_weights, learn_target
+from ruleml.learners.base import RuleClassifier, Training
+from ruleml.model import Evidence
+
+
+@dataclass
+class Totals:
+    """What all the rows so far say about the target. `target` itself keeps none of them."""
+
+    target: Target
+    weights: np.ndarray  # of each class or label
+    counts: np.ndarray  # the same in rows, which is exact
+    weight: float = 0.0
+    n_rows: int = 0
+    fewest_labels: float = np.inf
+
+    @classmethod
+    def before(cls, target: Target) -> "Totals":
+        n_classes = len(target.classes)
+        no_rows = target.take(np.empty(0, np.intp))
+        return cls(no_rows, np.zeros(n_classes), np.zeros(n_classes, np.int64))
+
+    def add(self, target: Target, weights: np.ndarray) -> None:
+        sizes, labels = np.diff(target.matrix.indptr), target.matrix.indices
+        self.weights = self.weights + np.bincount(labels, weights.repeat(sizes), len(self.counts))
+        self.counts = self.counts + np.bincount(labels, minlength=len(self.counts))
+        self.weight += weights.sum()
+        self.n_rows += len(weights)
+        self.fewest_labels = min(self.fewest_labels, sizes.min())
+
+    @property
+    def varies(self) -> np.ndarray:
+        """For each label, whether some rows have it and some do not."""
+        return (self.counts > 0) & (self.counts < self.n_rows)
+
+    @property
+    def constants(self) -> list[bool | None]:
+        """For each label, the value that it has in all rows, or None where it varies."""
+        return np.where(self.varies, None, self.counts > 0).tolist()  # type: ignore[call-overload]
+
+    @property
+    def min_labels(self) -> int:
+        """1 if every row has a label that is not constant, else 0."""
+        return int(self.fewest_labels > np.count_nonzero(self.counts == self.n_rows))
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.weight, dict(zip(self.target.classes, self.weights, strict=True)))
+
+
+class StreamClassifier(RuleClassifier):
+    """A classifier that can learn from one batch after another."""
+
+    _takes_labels = True
+    _totals: Totals
+
+    def _first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Training:
+        """Take in the batch that settles the columns and the classes."""
+        if classes is not None:
+            classes = np.asarray(classes, object).tolist()
+            if np.ndim(y) < 2 or np.shape(y)[1] == 1:
+                classes = learn_target(classes).classes
+        training = self._learn_training(X, y, sample_weight, classes)
+        self._totals = Totals.before(training.target)
+        return training._replace(table=training.table.narrow(self._schema))
+
+    def _later_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Training:
+        """Take in a batch as the first one was."""
+        known = self._totals.target
+        if classes is not None and set(np.asarray(classes, object).tolist()) != set(known.classes):
+            raise ValueError(
+                f"classes={classes!r} is not the same as on the first call: "
+                f"{list(known.classes[:20])}. Call fit to start again."
+            )
+        table = self._read(X)
+        try:
+            target = learn_target(y, known.classes)
+        except ValueError as error:
+            if not known.multilabel:
+                error.add_note("To allow for a class, list it in `classes` on the first call.")
+            raise
+        if target.multilabel != known.multilabel:
+            shape = "a label matrix" if known.multilabel else "one class a row"
+            raise ValueError(f"The first batch had {shape} as y. Pass every batch in that form.")
+        check_same_length(table.n_rows, target)
+        if not table.n_rows:
+            raise ValueError("X has no rows (0 samples). Pass at least one.")
+        weights = check_weights(sample_weight, table.n_rows)
+        if weights.all():
+            return Training(table, target, weights)
+        kept = np.flatnonzero(weights)
+        return Training(table.take(kept), target.take(kept), weights[kept])
