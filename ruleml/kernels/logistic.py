@@ -1,0 +1,301 @@
+"""The log loss of a weighted sum of patterns, whose covers are bit sets.
+
+An output's probability is its `odds` over its `totals`. Classes share one row of totals (softmax);
+labels have a row each, which includes the 1 of "no" (sigmoid). Both are kept up to date under
+each change of points, so a change costs only the rows that it covers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ruleml.kernels.bits import lowest_bit
+from ruleml.kernels.jit import kernel
+
+ONE = np.uint64(1)
+MAX_STEP = 3.0
+
+
+class Scores(NamedTuple):
+    truth: np.ndarray  # (outputs, rows)
+    weights: np.ndarray
+    odds: np.ndarray  # (outputs, rows): the exponential of the score
+    totals: np.ndarray  # (1 or outputs, rows)
+
+
+@kernel
+def gradients(
+    scores: Scores,
+    head: np.ndarray,
+    cover: np.ndarray,
+    draws: np.ndarray,
+    budget: float,
+    amounts: np.ndarray,
+    active: np.ndarray,
+) -> tuple[float, float, float]:
+    """Each row's stake in getting the points `head`, which the rows of `cover` have now.
+
+    The gradient is taken without the points, and the curvature is the gradient's change on
+    getting them. A row of small stake is kept only if its draw is low, and then stands for
+    the others; `budget` bounds the number of rows kept. Returns the fixed-point unit of
+    `amounts`, and their total gradient and curvature.
+    """
+    weights, n_rows = scores.weights, len(scores.weights)
+    shared = len(scores.totals) < len(head)
+    work = np.empty((5, n_rows), np.float64)
+    residual, change, moved, growth, inside = work[0], work[1], work[2], work[3], work[4]
+    for row in range(n_rows):
+        residual[row] = change[row] = moved[row] = growth[row] = inside[row] = 0.0
+    for word in range(len(cover)):
+        left = cover[word]
+        while left:
+            inside[64 * word + lowest_bit(left)] = 1.0
+            left &= left - ONE
+    # `change` holds the mean points now, and `moved` the mean points once the row changes sides.
+    for output in range(len(head)):
+        points = head[output]
+        if points == 0:
+            continue
+        up, down = np.exp(points), np.exp(-points)
+        odds, truth = scores.odds[output], scores.truth[output]
+        totals = scores.totals[0 if shared else output]
+        for row in range(n_rows):
+            now = odds[row] / totals[row]
+            then = now * (down if inside[row] else up)
+            residual[row] += points * truth[row]
+            change[row] += points * now
+            moved[row] += points * (then if shared else then / (1 + then - now + 1e-12))
+            growth[row] += (then - now) * shared
+    for row in range(n_rows):
+        then = moved[row] / (1 + growth[row] + 1e-12)
+        residual[row] = weights[row] * (residual[row] - (then if inside[row] else change[row]))
+        change[row] = weights[row] * abs(then - change[row])
+    slope, curvature, stake = 0.0, 1e-300, 1e-300
+    for row in range(n_rows):
+        slope += residual[row]
+        curvature += change[row]
+        stake += abs(residual[row])
+    stake += curvature + abs(slope)
+    unit, floor, centre = 2.0**29 / stake, stake / budget + 1e-300, slope / curvature
+    for row in range(n_rows):
+        gradient = residual[row] - centre * change[row]
+        chance = min((abs(gradient) + change[row]) / floor, 1.0)
+        scale = unit / chance if chance > draws[row] else 0.0
+        amounts[row] = (np.int64(gradient * scale) << 32) + np.int64(change[row] * scale)
+    total = 1
+    for word in range(len(active)):
+        bits = np.uint64(0)
+        for row in range(np.uint64(64 * word), np.uint64(min(64 * word + 64, n_rows))):
+            bits |= np.uint64(amounts[row] != 0) << (row & np.uint64(63))
+            total += amounts[row]
+        active[word] = bits
+    return unit, float(total >> 32), float(total & 0xFFFFFFFF)
+
+
+@kernel
+def shift(scores: Scores, output: int, cover: np.ndarray, points: float) -> None:
+    """Add points to one output of the covered rows."""
+    shared = len(scores.totals) < len(scores.odds)
+    odds, totals = scores.odds[output], scores.totals[0 if shared else output]
+    factor = np.exp(points)
+    for word in range(len(cover)):
+        left = cover[word]
+        while left:
+            row = np.uint64(64 * word + lowest_bit(left))
+            left &= left - ONE
+            others = totals[row] - odds[row] if shared else 1.0
+            if shared and others < 1e-6 * totals[row]:  # the difference has lost its digits
+                others = 0.0
+                for other in range(len(scores.odds)):
+                    others += scores.odds[other, row] * (other != output)
+            odds[row] *= factor
+            totals[row] = others + odds[row]
+
+
+@kernel
+def fit_head(
+    scores: Scores, cover: np.ndarray, head: np.ndarray, ridge: float, price: float, lead: int
+) -> float:
+    """Refit a rule's points, which its rows have now. Return the loss that the rule saves.
+
+    The output `lead` has points for free; each other one must save `price`.
+    """
+    n_outputs, weights = len(head), scores.weights
+    shared = len(scores.totals) < n_outputs
+    rows, n_rows = np.empty(len(weights), np.uint32), 0
+    for word in range(len(cover)):
+        left = cover[word]
+        while left:
+            rows[n_rows] = 64 * word + lowest_bit(left)
+            left &= left - ONE
+            n_rows += 1
+    chances, saved = np.empty(n_rows, np.float64), 0.0
+    for turn in range(n_outputs):
+        output = (lead + turn) % n_outputs
+        odds, truth = scores.odds[output], scores.truth[output]
+        totals = scores.totals[0 if shared else output]
+        hits = mean = square = 0.0
+        for at in range(n_rows):
+            row = rows[at]
+            chance = chances[at] = odds[row] / totals[row]
+            hits += weights[row] * truth[row]
+            mean += weights[row] * chance
+            square += weights[row] * chance * chance
+        old = points = head[output]
+        if turn and not old and (hits - mean) ** 2 < price * (mean - square + ridge):
+            continue
+        for _ in range(8):
+            step = (hits - mean - ridge * points) / (mean - square + ridge)
+            points += min(max(step, -MAX_STEP), MAX_STEP)
+            if abs(step) < 0.1:
+                break
+            factor, mean, square = np.exp(points - old), 0.0, 0.0
+            for at in range(n_rows):
+                chance = chances[at] * factor / (1 + chances[at] * (factor - 1))
+                mean += weights[rows[at]] * chance
+                square += weights[rows[at]] * chance * chance
+        gain = points * hits - 0.5 * ridge * points**2
+        with_rule, without = np.exp(points - old), np.exp(-old)
+        for at in range(n_rows):
+            chance, rest = chances[at], max(1 - chances[at], 0.0)
+            gain -= weights[rows[at]] * np.log(
+                (rest + chance * with_rule) / (rest + chance * without)
+            )
+        if turn and gain < price:
+            points = 0.0
+        else:
+            saved += gain - (price if turn else 0.0)
+        if points != old:
+            shift(scores, output, cover, points - old)
+            head[output] = points
+    return saved
+
+
+@kernel
+def _try_step(
+    scores: Scores,
+    output: int,
+    covers: np.ndarray,
+    rules: np.ndarray,
+    heads: np.ndarray,
+    step: np.ndarray,
+    ridge: float,
+    allowance: float,
+) -> bool:
+    """Add `step` to an output's points, unless that raises the loss by more than `allowance`."""
+    weights, odds, truth = scores.weights, scores.odds[output], scores.truth[output]
+    totals = scores.totals[min(output, len(scores.totals) - 1)]
+    if allowance < np.inf:
+        factors, rise = np.empty(len(weights), np.float64), 0.0
+        for row in range(len(weights)):
+            factors[row] = 1.0
+        for at in range(len(rules)):
+            rise += ridge * step[at] * (heads[rules[at], output] + 0.5 * step[at]) * (at > 0)
+            factor = np.exp(step[at])
+            for word in range(covers.shape[1]):
+                left = covers[rules[at], word]
+                while left:
+                    row = np.uint64(64 * word + lowest_bit(left))
+                    left &= left - ONE
+                    factors[row] *= factor
+                    rise -= weights[row] * truth[row] * step[at]
+        for row in range(len(weights)):
+            change = odds[row] / totals[row] * (factors[row] - 1)
+            rise += weights[row] * (
+                change - change**2 / 2 if abs(change) < 0.01 else np.log1p(change)
+            )
+        if not rise <= allowance:
+            return False
+    for at in range(len(rules)):
+        shift(scores, output, covers[rules[at]], step[at])
+        heads[rules[at], output] += step[at]
+    return True
+
+
+@kernel
+def refit(
+    scores: Scores,
+    output: int,
+    covers: np.ndarray,
+    rules: np.ndarray,
+    heads: np.ndarray,
+    ridge: float,
+    prices: np.ndarray,
+) -> int:
+    """Take a Newton step on the points that `rules` give to one output; `rules[0]` is the intercept.
+
+    Then set to 0 the points that save less than their price once the others make up for them.
+    Returns how many.
+    """
+    weights, odds, truth = scores.weights, scores.odds[output], scores.truth[output]
+    totals = scores.totals[min(output, len(scores.totals) - 1)]
+    n_rules, n_rows = len(rules), len(weights)
+    work, inverse = np.empty((2, n_rows), np.float64), np.empty((n_rules + 2, n_rules), np.float64)
+    residuals, curvatures, slopes, step = work[0], work[1], inverse[-1], inverse[-2]
+    for row in range(n_rows):
+        chance = odds[row] / totals[row]
+        residuals[row] = weights[row] * (truth[row] - chance)
+        curvatures[row] = weights[row] * chance * (1 - chance)
+    for a in range(n_rules):
+        for b in range(a + 1):
+            amounts, total = (residuals if a == b else curvatures), 0.0
+            for word in range(covers.shape[1]):
+                left = covers[rules[a], word] & covers[rules[b], word]
+                while left:
+                    total += amounts[np.uint64(64 * word + lowest_bit(left))]
+                    left &= left - ONE
+            inverse[a, b] = inverse[b, a] = total
+        slopes[a] = inverse[a, a] - ridge * heads[rules[a], output] * (a > 0)
+        inverse[a, a] = inverse[a, 0] + ridge
+    inverse[0, 0] = 1e-3 * ridge
+    for row in range(n_rows):
+        inverse[0, 0] += curvatures[row]
+    for pivot in range(n_rules):  # Gauss-Jordan inversion in place
+        scale, inverse[pivot, pivot] = 1 / inverse[pivot, pivot], 1.0
+        for b in range(n_rules):
+            step[b] = inverse[pivot, b] = inverse[pivot, b] * scale
+        for a in range(n_rules):
+            if a != pivot:
+                scale, inverse[a, pivot] = inverse[a, pivot], 0.0
+                for b in range(n_rules):
+                    inverse[a, b] -= scale * step[b]
+    largest = 0.0
+    for a in range(n_rules):
+        step[a] = 0.0
+        for b in range(n_rules):
+            step[a] += inverse[a, b] * slopes[b]
+        largest = max(largest, abs(step[a]))
+    scale = min(1.0, MAX_STEP / largest)
+    for _ in range(6):
+        for a in range(n_rules):
+            step[a] *= scale
+        largest *= scale
+        if _try_step(
+            scores, output, covers, rules, heads, step, ridge, 0.0 if largest > 0.5 else np.inf
+        ):
+            break
+        scale = 0.5
+    n_dropped = 0
+    while True:
+        weakest, deficit = 0, 0.0
+        for a in range(1, n_rules):
+            if heads[rules[a], output]:
+                lack = prices[a] - 0.5 * heads[rules[a], output] ** 2 / inverse[a, a]
+                if lack > deficit:
+                    weakest, deficit = a, lack * 1.00001
+        if not weakest:
+            return n_dropped
+        for a in range(n_rules):
+            step[a] = -heads[rules[weakest], output] * (
+                inverse[a, weakest] / inverse[weakest, weakest]
+            )
+        if _try_step(scores, output, covers, rules, heads, step, ridge, prices[weakest]):
+            n_dropped += 1
+            for b in range(n_rules):
+                step[b] = inverse[weakest, b]
+            for a in range(n_rules):
+                for b in range(n_rules):
+                    inverse[a, b] -= step[a] * step[b] / step[weakest]
+            for a in range(n_rules):
+                inverse[a, weakest] = inverse[weakest, a] = 0.0
+        prices[weakest] = 0.0

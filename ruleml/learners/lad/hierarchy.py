@@ -1,0 +1,172 @@
+"""LAD as a one-versus-all tree: a chain of tests, each of which splits off one class."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+
+from ruleml.kernels.bits import unpack
+from ruleml.learners.base import RuleClassifier
+from ruleml.learners.lad.discriminant import Discriminant, K
+from ruleml.learners.lad.estimator import LADEstimator
+from ruleml.learners.lad.sampling import Sample
+from ruleml.learners.lad.settings import Settings
+from ruleml.learners.lad.tasks import Solution, Task, pose, solve
+from ruleml.learners.running import map_jobs
+from ruleml.model import Pattern, cover
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
+    """A chain of yes-or-no tests, one for each class but the last, with a LAD model in each.
+
+    The first test whose points add up to more than 0 decides. Each test learns only from the
+    classes that are still open, so a class that is easy to tell apart should go first: later
+    tests then need not mention it. A reader follows one class at a time, which is easier than
+    comparing sums, but tests cannot share patterns and an early mistake is final.
+
+    Parameters
+    ----------
+    partition : "separability", "random" or list of classes, default="separability"
+        The order of the tests. "separability" puts first the classes that a few rules separate
+        best. A list gives the first classes, or all; any others follow by separability.
+    max_rules : int, optional
+        The most rules in all tests together.
+    patterns : list of str, Pattern or Rule, optional
+        An expert's patterns. Each goes to the test of the class that it points to most clearly.
+    n_jobs : int, optional
+        Tests are learned side by side, through joblib.
+
+    The other parameters are those of `LADClassifier`, without `threshold`.
+
+    Attributes
+    ----------
+    model_ : RuleModel
+    classes_ : ndarray
+    order_ : ndarray
+        The classes in the order of their tests. The last has none.
+    logbook_ : deap.tools.Logbook
+        As for `LADClassifier`; `node` is the test's place in the chain.
+
+    References
+    ----------
+    Kim and Choi, "Hierarchical multi-class LAD based on OvA-binary tree using genetic algorithm",
+    Expert Systems with Applications 42(21), 2015. Our measure of separability and our genetic
+    operators are a reconstruction.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True)
+    >>> tree = HierarchicalLADClassifier().fit(iris.data, iris.target_names[iris.target])
+    >>> print(tree.order_[0], tree.model_.rules[0].pattern)
+    setosa `petal length (cm)` <= 2.5
+    """
+
+    partition: Any = "separability"
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **LADEstimator._parameter_constraints,
+        "partition": [StrOptions({"separability", "random"}), "array-like"],
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Order the classes, and learn a test for each but the last."""
+        self.model_ = self._learn_model(X, y, sample_weight)
+        place = {name: place for place, name in enumerate(self.model_.classes)}
+        self.order_ = self.classes_[[place[output.name] for output in self.model_.outputs]]
+        return self
+
+    def _plan(self, sample: Sample, experts: list[Pattern], seed: int) -> list[Task]:
+        order, settings = self._order(sample, seed), self._settings()
+        homes = [order.index(_favourite(pattern, sample)) for pattern in experts]
+        last = len(order) - 2
+        return [
+            Task(
+                [k],
+                settings,
+                [p for p, home in zip(experts, homes, strict=True) if min(home, last) == node],
+                order[:node],
+            )
+            for node, k in enumerate(order[:-1])
+        ]
+
+    def _order(self, sample: Sample, seed: int) -> list[int]:
+        classes = sample.target.classes
+        if isinstance(self.partition, str) and self.partition == "random":
+            return np.random.default_rng(seed).permutation(len(classes)).tolist()
+        first = [] if isinstance(self.partition, str) else _places(list(self.partition), classes)
+        rest = [k for k in range(len(classes)) if k not in first]
+        if len(rest) > 2:
+            probes = [Task([k], Settings(max_rules=K["probe"]), settled=first) for k in rest]
+            costs = map_jobs(partial(_separation_cost, sample, seed), probes, self.n_jobs)
+            rest = [rest[place] for place in np.argsort(costs, kind="stable")]
+        # Of two classes each is as separable as the other, and a test for the rarer reads better.
+        totals = sample.target.totals(sample.counts).round(6)
+        return first + rest[:-2] + sorted(rest[-2:], key=lambda k: totals[k])
+
+    def _solve(
+        self,
+        tasks: list[Task],
+        sample: Sample,
+        seed: int,
+        earlier: list[Any],
+        each: Callable[..., Any],
+    ) -> list[Solution]:
+        if len(tasks) < 2:
+            return super()._solve(tasks, sample, seed, earlier, each)
+        work, jobs = partial(_solve_node, sample, seed), list(zip(tasks, earlier, strict=True))
+        solutions = map_jobs(work, jobs, self.n_jobs, "Tests", self.verbose)
+        if self.max_rules is None:
+            return solutions
+        # The worthiest rules of all tests decide how many each test may have.
+        ranked = sorted(
+            (-round(worth, 3), node) for node, s in enumerate(solutions) for worth in s.worths
+        )
+        room = self.max_rules - sum(len(task.experts) for task in tasks)
+        quotas = Counter(node for _, node in ranked[:room])
+        over = sorted({node for _, node in ranked[room:]})
+        jobs = [(_limited(tasks[node], quotas[node]), None) for node in over]
+        for node, solution in zip(over, map_jobs(work, jobs, self.n_jobs), strict=True):
+            solutions[node] = solution
+        return solutions
+
+
+def _solve_node(sample: Sample, seed: int, job: tuple[Task, Any]) -> Solution:
+    return solve(job[0], sample, seed, job[1])
+
+
+def _limited(task: Task, n_rules: int) -> Task:
+    return task._replace(settings=replace(task.settings, max_rules=n_rules + len(task.experts)))
+
+
+def _separation_cost(sample: Sample, seed: int, task: Task) -> float:
+    """The error that a few rules leave on a class, with their size, as a part of the error before."""
+    probe = Discriminant(pose(task, sample, seed), task.settings, seed)
+    for _ in probe._grow():
+        pass
+    probe.refit()
+    cost = probe.error + K.get("sp", 1) * probe.size / probe.total
+    return round(cost / (probe.first_error + 1e-12) ** (1 - K["sep"]), 6)
+
+
+def _favourite(pattern: Pattern, sample: Sample) -> int:
+    """The class whose weight among the pattern's rows most exceeds what chance would give."""
+    target, weights = sample.target, sample.weights
+    inside = weights * unpack(cover([pattern], sample.binned.table)[0], len(weights))
+    expected = target.totals(weights) * inside.sum() / weights.sum()
+    return int(np.argmax((target.totals(inside) - expected) / np.sqrt(expected + 1)))
+
+
+def _places(listed: list[Any], classes: Sequence[Any]) -> list[int]:
+    if strangers := [name for name in listed if name not in classes]:
+        raise ValueError(
+            f"partition names {strangers[0]!r}, but the classes are {list(classes[:20])}."
+        )
+    if len(set(listed)) < len(listed):
+        raise ValueError("partition names a class twice. List each at most once.")
+    return [classes.index(name) for name in listed]

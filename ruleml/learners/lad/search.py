@@ -1,0 +1,126 @@
+"""The search for one pattern on any binned table, given what each row has at stake."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ruleml.data.binning import Binned
+from ruleml.kernels.bits import pack, unpack
+from ruleml.kernels.patterns import Goal, improve
+
+Literals = tuple[int, ...]
+
+LONGEST_PATTERN = 32
+MAX_STEPS = 32
+# Cuts whose gains differ by less than this many nats are about equally good.
+TEMPERATURE = 0.6
+
+
+class Stakes(NamedTuple):
+    """Each row's gradient and curvature of a loss, in the search's fixed-point form."""
+
+    amounts: np.ndarray
+    active: np.ndarray  # the rows that have any
+    unit: float
+    gradient: float  # of all rows; the intercept is taken to absorb it
+    curvature: float
+    ridge: float
+
+    @classmethod
+    def of(cls, gradients: np.ndarray, curvatures: np.ndarray, ridge: float) -> "Stakes":
+        """Stakes in a loss of the caller's. A pattern should cover the positive gradients."""
+        unit = 2.0**29 / (np.abs(gradients).sum() + curvatures.sum() + 1e-100)
+        amounts = ((gradients * unit).astype(np.int64) << 32) + (curvatures * unit).astype(np.int64)
+        return cls(amounts, pack(amounts != 0), unit, 0.0, np.inf, ridge)
+
+
+class Found(NamedTuple):
+    gain: float  # the loss that the pattern saves, less the price of its literals
+    literals: Literals
+    cover: np.ndarray
+
+
+class PatternSearch:
+    """Finds patterns of at most `max_conditions` that cover `min_support` of the `counts`.
+
+    `allowed` marks the levels that may be tested. It can be shared among threads.
+    """
+
+    def __init__(
+        self,
+        binned: Binned,
+        counts: np.ndarray,
+        max_conditions: int | None = None,
+        min_support: float = 0,
+        allowed: np.ndarray | None = None,
+    ) -> None:
+        self.binned, self.counts, self.min_support = binned, counts, min_support
+        self.capacity = min(max_conditions or LONGEST_PATTERN, LONGEST_PATTERN)
+        self.allowed = np.ones(len(binned.index.level_value), bool) if allowed is None else allowed
+        self.all_rows = pack(counts > 0)
+        unit = 2.0 ** np.floor(60 - np.log2(counts.sum()))
+        self._sizes = (counts * unit).astype(np.int64)
+        self._min_size = int(min(min_support * unit, 2**62))
+
+    def climb(
+        self,
+        stakes: Stakes,
+        price: float,
+        start: Literals = (),
+        thrift: float = 0.0,
+        max_steps: int = MAX_STEPS,
+    ) -> Found:
+        """The pattern reached from `start` by changing one literal at a time. It may be empty.
+
+        Each literal must earn `price`, and the share `thrift` of the pattern's gain.
+        """
+        amounts, active, unit, gradient, curvature, ridge = stakes
+        goal = Goal(
+            ridge * unit, gradient, curvature, price * unit, TEMPERATURE * unit, self._min_size
+        )
+        literals, cover = np.empty(self.capacity, np.int64), self.all_rows.copy()
+        literals[: len(start)] = start
+        if self._min_size:
+            active = self.all_rows
+        gain, length = improve(
+            self.binned.index, amounts, self._sizes, active, self.allowed, goal, thrift, max_steps,
+            literals, len(start), cover,
+        )  # fmt: skip
+        return Found(gain / unit, tuple(sorted(literals[:length].tolist())), cover)
+
+    def cover(self, literals: Literals) -> np.ndarray:
+        """The bit set of the rows that match."""
+        nothing = Stakes(self._sizes, np.zeros_like(self.all_rows), 1.0, 0.0, 1.0, 1.0)
+        return self.climb(nothing, 0.0, literals, max_steps=0).cover
+
+    def purity(self, cover: np.ndarray, wanted: np.ndarray) -> float:
+        """The share of the covered rows that is `wanted`."""
+        counts = self.counts * unpack(cover, len(wanted))
+        return 1 - counts[~wanted].sum() / counts.sum() if cover.any() else 0.0
+
+    def purify(
+        self, start: Literals, wanted: np.ndarray, needs: np.ndarray, min_purity: float
+    ) -> Literals:
+        """Specialise a pattern until `min_purity` of its rows are `wanted`, then make it prime.
+
+        It keeps what it can of the rows' `needs`, while a fine for each unwanted row rises.
+        Returns no literals if that fails.
+        """
+        literals, cover, fine, leniency = start, self.cover(start), 0.0, 0.75
+        while self.purity(cover, wanted) < min_purity:
+            inside = unpack(cover, len(wanted))
+            kept, strays = needs[inside & wanted].sum(), self.counts[inside & ~wanted].sum()
+            if not literals or kept <= 0 or leniency < 0.01:
+                return ()
+            # The fines take much of what the pattern earns now, so that shedding strays pays.
+            fine = max(fine, (1 - leniency) * kept / strays)
+            earnings = np.where(wanted, needs, -fine * self.counts) / kept
+            stakes = Stakes.of(earnings, np.zeros(len(needs)), 1.0)
+            _, better, cover = self.climb(stakes, 1e-6, literals, 0.02)
+            literals, leniency = better, leniency * (0.4 if better == literals else 0.9)
+        for literal in literals:
+            rest = tuple(other for other in literals if other != literal)
+            wider = self.cover(rest)
+            if rest and not (cover & ~wider).any() and self.purity(wider, wanted) >= min_purity:
+                literals, cover = rest, wider
+        return literals
