@@ -1,5 +1,6 @@
 """Multiple-instance learning by bag encoding."""
 
+from ruleml.learners.bags.classifier import BagClassifier
 from ruleml.learners.bags.encoder import BagEncoder
 
-__all__ = ["BagEncoder"]
+__all__ = ["BagClassifier", "BagEncoder"]

@@ -153,7 +153,7 @@ class BagEncoder(TransformerMixin, Estimator):
         """Gives the bags back, as read so far."""
         self._validate_params()
         bags: Any = X if isinstance(X, Bags) else check_bags(X)
-        seed = tree_seeds(self.random_state, 1)[0] % 2**32
+        seed = self.seed_ = tree_seeds(self.random_state, 1)[0] % 2**32
         rows = sample_rows(int(bags.starts[-1]), self.max_samples, seed)
         if rows is not None and isinstance(bags, BagList) and bags.n_cells > 4 * _RUN_CELLS:
             sample = self._learn_features(bags.thinned(rows)).instances
