@@ -1,0 +1,119 @@
+"""The model as a CLIPS 6.4 program, with one defrule for each rule.
+
+All that the program derives rests on `logical` support, so that it follows the host's
+observations as they come and go. Salience runs the stages in order, after the host's own rules.
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+
+from ruleml.data.columns import Value
+from ruleml.exporters.names import Names, refuse_characters, slug
+from ruleml.exporters.plan import (
+    Plan,
+    categories,
+    comparisons,
+    count_comparisons,
+    iso_text,
+    value_type,
+)
+from ruleml.model import (
+    ColumnCondition,
+    InstanceCount,
+    Interval,
+    Pattern,
+    Presence,
+    ScoreTest,
+    Truth,
+)
+
+# Each stage takes two levels of salience, between those of the bookkeeping and the decision.
+_FIRST_STAGE, _DECISION = -1100, -9000
+_MOST_STAGES = (_FIRST_STAGE - _DECISION) // 2
+
+
+def write_clips(plan: Plan) -> str:
+    if plan.n_stages > _MOST_STAGES:
+        raise ValueError(
+            f"The model's groups wait for each other in {plan.n_stages:,} stages, and CLIPS has "
+            f"salience for {_MOST_STAGES:,}. Export it to Prolog or Python."
+        )
+    return plan.render(
+        "clips.clp",
+        literal=_literal,
+        literals=lambda values: "".join(f" {_literal(value)}" for value in values),
+        shown=lambda value: _literal(value if str(value).isprintable() else "..."),
+        types={column.name: value_type(column.kind) for column in plan.columns},
+        elements=_Elements(plan).of,
+        salience=lambda section: _FIRST_STAGE - 2 * section.stage,
+        decision_salience=_DECISION,
+    )
+
+
+class _Elements:
+    """Writes patterns as the conditional elements of defrules."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.prefix = plan, plan.prefix
+        self.owner = "(case ?case) (instance ?instance)" if plan.model.bags else "(case ?case)"
+        names = Names(["case", "instance"])
+        self.variables = {c.name: f"?{names.add(slug(c.name))}" for c in plan.columns}
+
+    def of(self, pattern: Pattern) -> Iterator[str]:
+        if any(isinstance(condition, InstanceCount) and condition.share for condition in pattern):
+            yield f"({self.prefix}score (case ?case) (name instances) (points ?size))"
+        for place, condition in enumerate(pattern, 1):
+            if isinstance(condition, ScoreTest):
+                name = _literal(self.plan.names[condition.output])
+                test = f"({'>' if condition.above else '<='} ?score{place} {condition.points})"
+                yield self._score(name, f"?score{place}", [test])
+            elif isinstance(condition, InstanceCount):
+                n, share = f"?n{place}", condition.share
+                yield self._score(
+                    f"pattern-{self.plan.instance_patterns[condition.pattern]}",
+                    n,
+                    (
+                        f"({sign} (* {n} {a}) (* ?size {b}))" if share else f"({sign} {n} {b})"
+                        for sign, a, b in count_comparisons(condition)
+                    ),
+                )
+            else:
+                yield self._known(condition)
+
+    def _score(self, name: str, variable: str, tests: Iterable[str]) -> str:
+        points = "&:".join([variable, *tests])
+        return f"({self.prefix}score (case ?case) (name {name}) (points {points}))"
+
+    def _known(self, condition: ColumnCondition) -> str:
+        """A test that a missing value passes is written as: no known value fails it."""
+        fact = f"{self.prefix}known {self.owner} (name {_literal(condition.column)})"
+        if not isinstance(condition, Presence):
+            fact += f" (value {self._constraint(condition, condition.or_missing)})"
+        return f"(not ({fact}))" if condition.or_missing else f"({fact})"
+
+    def _constraint(self, condition: ColumnCondition, opposite: bool) -> str:
+        if isinstance(condition, Truth):
+            return _literal(condition.value != opposite)
+        if isinstance(condition, Interval):
+            x = self.variables[condition.column]
+            tests = [f"({sign} {x} {self._bound(b)})" for sign, b in comparisons(condition)]
+            test = tests[0] if len(tests) == 1 else f"(and {' '.join(tests)})"
+            return f"{x}&:(not {test})" if opposite else f"{x}&:{test}"
+        assert not isinstance(condition, Presence)
+        listed = [_literal(value) for value in categories(condition)]
+        return "~" + "&~".join(listed) if condition.negated != opposite else "|".join(listed)
+
+    def _bound(self, bound: float | date) -> str:
+        if isinstance(bound, date):
+            return f'({self.prefix}instant "{iso_text(bound)}")'
+        return _literal(bound)
+
+
+def _literal(value: Value) -> str:
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, str):
+        # The CLIPS reader takes a backspace as an order to delete.
+        text = refuse_characters(value, "\0\b", "CLIPS")
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return repr(value)

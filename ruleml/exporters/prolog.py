@@ -1,0 +1,128 @@
+"""The model as an SWI-Prolog module, with one clause for each rule."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from ruleml.data.columns import Value
+from ruleml.exporters.names import Names, refuse_characters, slug
+from ruleml.exporters.plan import (
+    Plan,
+    categories,
+    comparisons,
+    count_comparisons,
+    iso_text,
+    value_type,
+)
+from ruleml.model import (
+    ColumnCondition,
+    InstanceCount,
+    Interval,
+    Membership,
+    Pattern,
+    Presence,
+    ScoreTest,
+)
+
+_SIGNS = {"<=": "=<", "=": "=:="}
+# These words are operators, so they need brackets to be operands.
+_OPERATORS = frozenset(
+    {"as", "discontiguous", "div", "divmod", "dynamic", "initialization", "is", "meta_predicate"}
+    | {"mod", "module_transparent", "multifile", "public", "rdiv", "rem", "table", "tdiv", "tnot"}
+    | {"thread_initialization", "thread_local", "volatile", "xor"}
+)
+
+
+def write_prolog(plan: Plan) -> str:
+    return plan.render(
+        "prolog.pl",
+        literal=_literal,
+        listed=lambda values: f"[{', '.join(map(_literal, values))}]",
+        pairs=lambda pairs: f"[{', '.join(f'{_operand(a)}-{_operand(b)}' for a, b in pairs)}]",
+        string=lambda text: _quoted(str(text), '"'),
+        types={column.name: value_type(column.kind) for column in plan.columns},
+        arguments=_arguments,
+        body=_Goals(plan).body,
+    )
+
+
+class _Goals:
+    """Writes patterns as the bodies of clauses, which read a `Case` and its `Scores`."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        names = Names(["Case", "Scores"])
+        self.variables = {
+            column.name: names.add(slug(column.name).title().replace("_", ""))
+            for column in plan.columns
+        }
+
+    def body(self, pattern: Pattern) -> str:
+        return ",\n    ".join(self._goals(pattern))
+
+    def _goals(self, pattern: Pattern) -> Iterator[str]:
+        if any(isinstance(condition, InstanceCount) and condition.share for condition in pattern):
+            yield "length(Case, Size)"
+        for place, condition in enumerate(pattern, 1):
+            if isinstance(condition, ScoreTest):
+                name, score = _literal(self.plan.names[condition.output]), f"Score_of_{place}"
+                sign = ">" if condition.above else "=<"
+                yield f"score(Scores, {name}, {score}), {score} {sign} {condition.points}"
+            elif isinstance(condition, InstanceCount):
+                n, number = f"N{place}", self.plan.instance_patterns[condition.pattern]
+                yield f"instances(Case, {number}, {n}), " + ", ".join(
+                    f"{n} * {a} {sign} Size * {b}" if condition.share else f"{n} {sign} {b}"
+                    for sign, a, b in count_comparisons(condition)
+                )
+            else:
+                yield self._column_goal(condition)
+
+    def _column_goal(self, condition: ColumnCondition) -> str:
+        column, x = _literal(condition.column), self.variables[condition.column]
+        if isinstance(condition, Presence):
+            return ("\\+ " if condition.missing else "") + f"value(Case, {column}, _)"
+        if isinstance(condition, Interval):
+            test = ", ".join(
+                f"compare_time({x}, {_SIGNS.get(sign, sign)}, '{iso_text(bound)}')"
+                if isinstance(bound, date)
+                else f"{x} {_SIGNS.get(sign, sign)} {_literal(bound)}"
+                for sign, bound in comparisons(condition)
+            )
+        elif not isinstance(condition, Membership):
+            test = f"{x} == {_literal(condition.value)}"
+        elif condition.size == 1:
+            sign = "\\==" if condition.negated else "=="
+            test = f"{x} {sign} {_operand(categories(condition)[0])}"
+        else:
+            listed = ", ".join(map(_literal, categories(condition)))
+            test = ("\\+ " if condition.negated else "") + f"memberchk({x}, [{listed}])"
+        value = f"value(Case, {column}, {x})"
+        return f"( {value} -> {test} ; true )" if condition.or_missing else f"{value}, {test}"
+
+
+def _arguments(pattern: Pattern) -> str:
+    """The variables that a clause reads. Prolog warns of any that stands alone."""
+    on_scores = [isinstance(condition, ScoreTest) for condition in pattern]
+    return f"{'_' if all(on_scores) else 'Case'}, {'Scores' if any(on_scores) else '_'}"
+
+
+def _literal(value: Value) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str):
+        return value if re.fullmatch(r"[a-z][a-zA-Z0-9_]*", value) else _quoted(value, "'")
+    # A float needs its point, even before an exponent.
+    return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
+
+
+def _operand(value: Value) -> str:
+    text = _literal(value)
+    is_symbol = re.fullmatch(r"'[-+*/\\^<>=~:.?@#&$,;|]+'", text)
+    return f"({text})" if is_symbol or text[0] == "-" or text in _OPERATORS else text
+
+
+def _quoted(text: str, quote: str) -> str:
+    text = refuse_characters(text, "", "Prolog").replace("\\", "\\\\").replace(quote, "\\" + quote)
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else f"\\x{ord(c):x}\\" for c in text)
+    return quote + text + quote

@@ -1,0 +1,370 @@
+"""The model as one SELECT, in layers: read the values, run the groups, add up, decide.
+
+Each layer adds columns to the one before. The table's own row travels through them packed in one
+column, so that its names, which are unknown here, meet none of ours.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ruleml.data.table import did_you_mean
+from ruleml.exporters.dialects import DIALECTS, QUOTED_NEWLINE, Dialect, indented
+from ruleml.exporters.names import Names, slug
+from ruleml.exporters.plan import (
+    Branch,
+    Entry,
+    Plan,
+    Score,
+    categories,
+    comparisons,
+    count_comparisons,
+)
+from ruleml.exporters.sums import Sum, by_stage, nesting, score_sums
+from ruleml.model import Condition, Decision, InstanceCount, Membership, Presence, ScoreTest, Truth
+
+# Engines limit the depth of an expression and the arguments of a call, so long lists are split.
+_MOST_OPERANDS = 50
+_MOST_SEARCHED_RULES = 32
+_LARGEST_INT32 = 2**31 - 1
+
+
+def write_sql(
+    plan: Plan,
+    table: str = "data",
+    dialect: str = "sqlite",
+    bag: str | None = None,
+    scores: bool = False,
+) -> str:
+    name = str(dialect).lower().replace("postgresql", "postgres")
+    if name not in DIALECTS:
+        raise ValueError(
+            f"There is no dialect {dialect!r}. Choose from {', '.join(DIALECTS)}."
+            + did_you_mean(name, list(DIALECTS))
+        )
+    if bag is not None and not plan.model.bags:
+        raise ValueError("The option bag is for models of bags, and this one classifies rows.")
+    bag = "bag" if bag is None and plan.model.bags else bag
+    return _Query(plan, DIALECTS[name](), bag, scores).text(table)
+
+
+class _Layer(NamedTuple):
+    name: str
+    columns: dict[str, str]  # by quoted name
+
+
+class _Query:
+    def __init__(self, plan: Plan, dialect: Dialect, bag: str | None, scores: bool) -> None:
+        self.plan, self.dialect, self.bag = plan, dialect, bag
+        model, prefix = plan.model, plan.prefix
+        self.names = Names([column.name for column in plan.columns], str.lower)
+        self.source = self._new("source")
+        self.scores = {s.name: self._new(f"score_{slug(s.name, 'of')}") for s in plan.scores}
+        self.taken = {s: self._new(f"group_{s.number}") for s in plan.sections}
+        self.counts = {p: self._new(f"pattern_{n}") for p, n in plan.instance_patterns.items()}
+        self.size = self._new("instances")
+        self.layers: list[_Layer] = []
+        self._add_scores()
+
+        added = Names(fold=dialect.fold)
+        suffixes = [f"_{label}" for label in model.classes] if model.multilabel else [""]
+        names = [added.add(f"{prefix}prediction{suffix}") for suffix in suffixes]
+        self.results = dict(zip(names, self._decide(), strict=True))
+        for score, column in self.scores.items() if scores else ():
+            self.results[added.add(f"{prefix}score_{score}")] = column
+        self._check()
+
+    def text(self, table: str) -> str:
+        dialect, plan = self.dialect, self.plan
+        table = dialect.table(str(table))
+        results = {dialect.identifier(name): sql for name, sql in self.results.items()}
+        inputs = {
+            dialect.identifier(c.name): dialect.read(f"_t.{dialect.identifier(c.name)}", c)
+            for c in plan.columns
+        }
+        if self.bag is not None:
+            query = self._bag_query(table, inputs, results)
+        elif dialect.pack:
+            first = _select({self.source: dialect.pack.format(alias="_t"), **inputs})
+            first += f"\nFROM {table} AS _t\n{self._guard(results)}"
+            own = dialect.unpack.format(column=self.source)
+            query = self._layered(table, [("inputs", first)], _select(results, own))
+        else:
+            query = self._correlated_query(table, inputs, results)
+        query = query.replace(QUOTED_NEWLINE, "\n")
+        return "\n".join([*map(dialect.comment, self._header()), query, ""])
+
+    def _header(self) -> list[str]:
+        plan, model = self.plan, self.plan.model
+        added = "a 0/1 column for each label" if model.multilabel else f"{plan.prefix}prediction"
+        given = "one row for each bag," if model.bags else "the table's own columns,"
+        return [
+            *plan.summary,
+            "",
+            f"A query for {self.dialect.title}. It gives {given} and {added}.",
+            "Run it as it is, or put CREATE VIEW scored AS before it.",
+            "It reads these columns, in which NULL and NaN mean that a value is missing:",
+            *(f"  {note}" for note in plan.column_notes),
+        ]
+
+    def _guard(self, results: dict[str, str]) -> str:
+        """Makes the engine refuse a table whose old predictions would pass for the new ones."""
+        return (
+            "-- An error about an ambiguous name here means that the table has such a column.\n"
+            "-- Drop or rename it, or export again with a prefix.\n"
+            f"CROSS JOIN (SELECT {', '.join(f'1 AS {name}' for name in results)}) AS new_names\n"
+            f"WHERE 1 IN ({', '.join(results)})"
+        )
+
+    def _bag_query(self, table: str, inputs: dict[str, str], results: dict[str, str]) -> str:
+        bag = self.dialect.identifier(self.bag or "")
+        counts = {
+            name: f"COUNT(CASE WHEN {self._all(pattern.conditions)} THEN 1 END)"
+            for pattern, name in self.counts.items()
+        }
+        instances = _select({self.source: f"_t.{bag}", **inputs}) + f"\nFROM {table} AS _t"
+        bags = _select({self.size: "COUNT(*)", **counts}, self.source)
+        bags += f"\nFROM {self._layer_name(table, 'inputs')}\nGROUP BY {self.source}"
+        last = _select({bag: self.source, **results})
+        return self._layered(table, [("inputs", instances), ("bags", bags)], last)
+
+    def _correlated_query(self, table: str, inputs: dict[str, str], results: dict[str, str]) -> str:
+        """SQLite cannot pack a row, so a subquery scores each row of the table where it stands."""
+        first = [("inputs", _select(inputs or {self.source: "1"}))]
+        origin = f"FROM {table} AS _t"
+        if len(results) == 1:
+            [(name, sql)] = results.items()
+            scored = self._layered(table, first, f"SELECT {sql}")
+            return f"SELECT _t.*, {_bracket(scored)} AS {name}\n{origin}\n{self._guard(results)}"
+        # A subquery gives one value, and JSON_EACH is the one way to join it to its own row.
+        quoted = [f"JSON_QUOTE({sql})" for sql in results.values()]
+        packed = _nested(quoted, lambda parts: _bracket(" || ',' ||\n".join(parts)))
+        scored = self._layered(table, first, f"SELECT '[[' || {packed} || ']]'")
+        unpacked = {n: f"JSON_EXTRACT(scored.value, '$[{i}]')" for i, n in enumerate(results)}
+        return (
+            f"{_select(unpacked, '_t.*')}\n{origin}\n"
+            f"CROSS JOIN JSON_EACH({_bracket(scored)}) AS scored\n{self._guard(results)}"
+        )
+
+    def _layered(self, table: str, first: list[tuple[str, str]], last: str) -> str:
+        layers = [(self._layer_name(table, name), sql) for name, sql in first]
+        for name, columns in self.layers:
+            sql = f"{_select(columns, '*')}\nFROM {layers[-1][0]}"
+            layers.append((self._layer_name(table, name), sql))
+        fence = f"\n{self.dialect.fence}".rstrip()
+        parts = [f"{name} AS {_bracket(sql + fence)}" for name, sql in layers]
+        return f"WITH {', '.join(parts)}\n{last}\nFROM {layers[-1][0]}"
+
+    def _layer_name(self, table: str, name: str) -> str:
+        """A layer must not hide the table."""
+        return f"{name}_layer" if table.lower() == self.dialect.identifier(name) else name
+
+    def _new(self, wish: str) -> str:
+        return self.dialect.identifier(self.names.add(wish))
+
+    def _add_scores(self) -> None:
+        plan, sums = self.plan, score_sums(self.plan)
+        starts = {score.name: score.output.start for score in plan.scores}
+        for stage, (sections, names) in enumerate(by_stage(plan, sums), 1):
+            suffix = f"_{stage}" if plan.n_stages > 1 else ""
+            chains = {section: section.chain() for section in sections}
+            self._check_nesting(list(chains.values()))
+            taken = {
+                self.taken[section]: f"{self.dialect.comment(section.title)}\n{self._case(chain)}"
+                for section, chain in chains.items()
+            }
+            totals = {self.scores[n]: self._sum(n, starts[n], sums[n]) for n in names}
+            layers = [_Layer(f"matches{suffix}", taken), _Layer(f"scores{suffix}", totals)]
+            self.layers += [layer for layer in layers if layer.columns]
+
+    def _case(self, chain: list[Branch]) -> str:
+        """The number of the rule that a first-match group takes."""
+        lines = []
+        for conditions, then in chain:
+            test = f"WHEN {self._all(conditions)} THEN" if conditions else "ELSE"
+            test = test if lines or conditions else "WHEN TRUE THEN"
+            if isinstance(then, Entry):
+                remark = f"  {self.dialect.comment(then.evidence)}" if then.evidence else ""
+                lines.append(f"{test} {then.number}{remark}")
+            else:
+                lines.append(f"{test} {self._case(then)}")
+        return _case(lines)
+
+    def _sum(self, name: str, start: int, total: Sum) -> str:
+        largest = sum(abs(entry.points[name]) for entry in total.rules)
+        largest += sum(max(map(abs, lookup.points.values())) for lookup in total.lookups)
+        # Parts of a long sum are added on their own, in 32 bits unless told otherwise.
+        term = "CAST({} AS BIGINT)" if largest > _LARGEST_INT32 else "{}"
+        terms = [f"CAST({start} AS BIGINT)"]
+        for entry in total.rules:
+            points = str(entry.points[name])
+            if entry.pattern:
+                points = f"CASE WHEN {self._all(entry.pattern.conditions)} THEN {points} ELSE 0 END"
+            terms.append(f"{term.format(points)}  {self.dialect.comment(entry.remark)}")
+        for section, by_rule in total.lookups:
+            terms.append(term.format(_lookup(self.taken[section], list(by_rule.items()))))
+        return _nested(terms, lambda parts: _bracket("\n+ ".join(parts)))
+
+    def _all(self, conditions: Sequence[Condition]) -> str:
+        tests = [self._test(condition) for condition in conditions] or ["TRUE"]
+        if len(tests) <= _MOST_OPERANDS:
+            return " AND ".join(tests)
+        return _nested(tests, lambda parts: f"({' AND '.join(parts)})")
+
+    def _test(self, condition: Condition) -> str:
+        if isinstance(condition, ScoreTest):
+            score = self.scores[self.plan.names[condition.output]]
+            return f"{score} {'>' if condition.above else '<='} {condition.points}"
+        if isinstance(condition, InstanceCount):
+            n = self.counts[condition.pattern]
+            return " AND ".join(
+                f"{n} * {a} {sign} {self.size} * {b}" if condition.share else f"{n} {sign} {b}"
+                for sign, a, b in count_comparisons(condition)
+            )
+        x, literal = self.dialect.identifier(condition.column), self.dialect.literal
+        if isinstance(condition, Presence):
+            return f"{x} IS {'' if condition.missing else 'NOT '}NULL"
+        if isinstance(condition, Truth):
+            test = x if condition.value else f"NOT {x}"
+        elif not isinstance(condition, Membership):
+            test = " AND ".join(f"{x} {sign} {literal(b)}" for sign, b in comparisons(condition))
+        else:
+            listed = ", ".join(map(literal, categories(condition)))
+            if condition.size == 1:
+                test = f"{x} {'<>' if condition.negated else '='} {listed}"
+            else:
+                test = f"{x} {'NOT IN' if condition.negated else 'IN'} ({listed})"
+        return f"({test} OR {x} IS NULL)" if condition.or_missing else test
+
+    def _decide(self) -> list[str]:
+        """The expression of each prediction column."""
+        plan, model = self.plan, self.plan.model
+        if not model.decision.picks_one:
+            tests = self._top_k() if plan.label_count else self._thresholds()
+            flags = {
+                score.labels[0]: f"CASE WHEN {test} THEN 1 ELSE 0 END"
+                for score, test in zip(plan.contenders, tests, strict=True)
+            } | dict.fromkeys(plan.always, "1")
+            return [flags.get(label, "0") for label in model.classes]
+        if not model.multilabel:
+            return [self._winner([self.dialect.label(s.labels[0]) for s in plan.contenders])]
+        winner = self._add("winner", self._winner([str(i) for i in range(len(plan.contenders))]))
+        places: dict[object, list[str]] = {}
+        for place, score in enumerate(plan.contenders):
+            for label in score.labels:
+                places.setdefault(label, []).append(str(place))
+        return [
+            f"CASE WHEN {winner} IN ({', '.join(places[label])}) THEN 1 ELSE 0 END"
+            if label in places
+            else "0"
+            for label in model.classes
+        ]
+
+    def _winner(self, answers: list[str]) -> str:
+        """The answer of the one contender that the decision picks, or else of the highest."""
+        if len(answers) == 1:
+            return answers[0]
+        scores = [self._column(score) for score in self.plan.contenders]
+        if self.plan.model.decision is Decision.FIRST_POSITIVE:
+            test = "> 0"
+        else:
+            greatest = self.dialect.greatest
+            best = _nested(scores, lambda parts: f"{greatest}({', '.join(parts)})")
+            test = f"= {self._add('best', best)}"
+        lines = [f"WHEN {s} {test} THEN {a}" for s, a in zip(scores, answers, strict=True)]
+        return _case([*lines[:-1], f"ELSE {answers[-1]}"])
+
+    def _thresholds(self) -> list[str]:
+        tests = [f"{self._column(s)} > {s.output.threshold}" for s in self.plan.contenders]
+        if not (self.plan.model.min_labels and tests):
+            return tests
+        highest = self._winner([str(place) for place in range(len(tests))])
+        some = _nested(tests, lambda parts: f"({' OR '.join(parts)})")
+        fallback = self._add("fallback", _case([f"WHEN {some} THEN -1", f"ELSE {highest}"]))
+        return [f"{test} OR {fallback} = {place}" for place, test in enumerate(tests)]
+
+    def _top_k(self) -> list[str]:
+        plan, dialect, n = self.plan, self.dialect, len(self.plan.contenders)
+        if not (n and plan.label_count):
+            return []
+        scale, count = plan.label_count.output.scale, self._column(plan.label_count)
+        rounded = dialect.divide(f"2 * {count} + {scale}", 2 * scale)
+        at_least = f"{dialect.greatest}({rounded}, {plan.model.min_labels})"
+        k = self._add("k", f"{dialect.least}({at_least}, {n})")
+        keys = [f"{self._column(s)} * {n} - {place}" for place, s in enumerate(plan.contenders)]
+        cutoff = self._add(
+            "cutoff",
+            "-- Taking off each label's place breaks ties. With k = 0 there is no cutoff.\n"
+            f"CASE WHEN {k} > 0 THEN {dialect.kth_highest(keys, k)} END",
+        )
+        return [f"{key} >= {cutoff}" for key in keys]
+
+    def _column(self, score: Score) -> str:
+        return self.scores[score.name]
+
+    def _add(self, wish: str, sql: str) -> str:
+        """Add a layer with one column, and return the column."""
+        column = self._new(wish)
+        self.layers.append(_Layer(f"with_{wish}", {column: sql}))
+        return column
+
+    def _check_nesting(self, chains: list[list[Branch]]) -> None:
+        self._limit(max(map(nesting, chains), default=0), self.dialect.most_nesting, "nested CASEs")
+
+    def _check(self) -> None:
+        dialect, seen = self.dialect, {}
+        read = [column.name for column in self.plan.columns]
+        for name in read + ([] if self.bag is None or self.bag in read else [self.bag]):
+            if (first := seen.setdefault(dialect.fold(name), name)) != name:
+                raise ValueError(
+                    f"{dialect.title} takes the columns {first!r} and {name!r} for one. "
+                    "Rename one of them, and fit again."
+                )
+        for name in self.results:
+            if dialect.fold(name) in seen:
+                raise ValueError(
+                    f"The query would add a column {name!r}, but the table has one. "
+                    "Export with a prefix, as in prefix='new_'."
+                )
+        width = 1 + (len(read) if self.bag is None else 1 + len(self.counts))
+        width += sum(len(layer.columns) for layer in self.layers)
+        self._limit(max(width, len(read) + len(self.results)), dialect.most_columns, "columns")
+        self._limit(len(self.layers), dialect.most_layers, "layers")
+
+    def _limit(self, needed: int, limit: float, what: str) -> None:
+        if needed > limit:
+            raise ValueError(
+                f"The query needs {needed:,} {what}, and {self.dialect.title} allows {limit:,}. "
+                "Fit a smaller model, or choose another dialect or format."
+            )
+
+
+def _lookup(rule: str, points: list[tuple[int, int]]) -> str:
+    """The points for a rule's number. Halving spares the engine a long search on each row."""
+    if len(points) <= _MOST_SEARCHED_RULES:
+        return f"CASE {rule} {' '.join(f'WHEN {n} THEN {gain}' for n, gain in points)} ELSE 0 END"
+    step = -(-len(points) // _MOST_SEARCHED_RULES)
+    step = max(step, _MOST_SEARCHED_RULES)
+    parts = [points[start : start + step] for start in range(0, len(points), step)]
+    return _case([*(f"WHEN {rule} <= {p[-1][0]} THEN {_lookup(rule, p)}" for p in parts), "ELSE 0"])
+
+
+def _nested(operands: list[str], join: Callable[[list[str]], str]) -> str:
+    """Join operands, a few at a time. A single one is left as it is."""
+    while len(operands) > 1:
+        starts = range(0, len(operands), _MOST_OPERANDS)
+        parts = [operands[start : start + _MOST_OPERANDS] for start in starts]
+        operands = [join(part) if len(part) > 1 else part[0] for part in parts]
+    return operands[0]
+
+
+def _select(columns: dict[str, str], first: str = "") -> str:
+    items = [first] * bool(first) + [f"{sql} AS {name}" for name, sql in columns.items()]
+    return "SELECT\n" + indented(",\n".join(items))
+
+
+def _case(lines: list[str]) -> str:
+    return "CASE\n" + indented("\n".join(lines)) + "\nEND"
+
+
+def _bracket(sql: str) -> str:
+    return f"(\n{indented(sql)}\n)"

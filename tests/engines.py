@@ -1,0 +1,242 @@
+"""Real engines that run exported models.
+
+Each runner takes source text and cases: dicts of plain values or, for bags, lists of them. It
+returns an `Outcome` for each case, with what that format tells.
+"""
+
+import json
+import math
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from datetime import date
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import clips
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+
+class Outcome(NamedTuple):
+    answer: object  # a class, or a list of labels
+    scores: list | None = None  # in the order of the model's outputs
+    fired: list | None = None
+
+
+def require(program):
+    """Skip the test if a system engine is absent, unless this run must try every engine."""
+    if shutil.which(program) is None:
+        if os.environ.get("RULEML_REQUIRE_ENGINES") == "1":
+            pytest.fail(f"{program} is not installed, and RULEML_REQUIRE_ENGINES is set")
+        pytest.skip(f"{program} is not installed, so its export was not run")
+
+
+def as_text(value):
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def load_python(source):
+    namespace = {}
+    exec(compile(source.encode(), "model.py", "exec"), namespace)
+    return namespace
+
+
+def run_python(source, cases):
+    module = load_python(source)
+    tallies = map(module["run"], cases)
+    return [
+        Outcome(module["predict"](case), list(tally.scores.values()), tally.fired)
+        for case, tally in zip(cases, tallies, strict=True)
+    ]
+
+
+def load_clips(*sources):
+    environment = clips.Environment()
+    with tempfile.TemporaryDirectory() as folder:
+        for source in sources:
+            (path := Path(folder, "model.clp")).write_bytes(source.encode())
+            environment.load(str(path))
+    environment.reset()
+    return environment
+
+
+def tell_clips(environment, number, case, prefix=""):
+    """Assert a case, and return its observations."""
+
+    def tell(template, **slots):
+        return environment.find_template(prefix + template).assert_fact(**slots)
+
+    tell("case", id=number)
+    observations = []
+    for place, row in enumerate(case if isinstance(case, list) else [case]):
+        owner = {"case": number}
+        if isinstance(case, list):
+            tell("instance", case=number, id=place)
+            owner["instance"] = place
+        observations += [
+            tell("observation", **owner, name=name, value=as_text(value))
+            for name, value in row.items()
+        ]
+    return observations
+
+
+def clips_facts(environment, template):
+    truth = {"TRUE": True, "FALSE": False}
+    return [
+        {slot: truth.get(v, v) if isinstance(v, clips.Symbol) else v for slot, v in fact}
+        for fact in environment.find_template(template).facts()
+    ]
+
+
+def read_clips(environment, model, n_cases):
+    labels, scores, fired = ([[] for _ in range(n_cases)] for _ in range(3))
+    for fact in clips_facts(environment, "prediction"):
+        labels[fact["case"]].append(fact["label"])
+    for fact in clips_facts(environment, "fired"):
+        fired[fact["case"]].append(fact["rule"])
+    for fact in clips_facts(environment, "score"):
+        if not isinstance(fact["name"], clips.Symbol):
+            scores[fact["case"]].append((fact["name"], fact["points"]))
+    assert len(clips_facts(environment, "decided")) == n_cases
+    assert model.multilabel or all(len(found) == 1 for found in labels)
+    return [
+        Outcome(sorted(found, key=model.classes.index) if model.multilabel else found[0], None, f)
+        for found, f in zip(labels, map(sorted, fired), strict=True)
+    ]
+
+
+def run_clips(source, cases, model):
+    environment = load_clips(source)
+    for number, case in enumerate(cases):
+        tell_clips(environment, number, case)
+    environment.run()
+    return read_clips(environment, model, len(cases))
+
+
+def prolog_term(value):
+    """Written apart from the exporter: every atom is quoted, with each character as a code."""
+    value = as_text(value)
+    if isinstance(value, list):
+        return f"[{','.join(map(prolog_term, value))}]"
+    if isinstance(value, dict):
+        return f"[{','.join(f'({prolog_term(k)})-({prolog_term(v)})' for k, v in value.items())}]"
+    if isinstance(value, str):
+        return "'" + "".join(f"\\x{ord(character):x}\\" for character in value) + "'"
+    if isinstance(value, float):
+        special = {"inf": "1.0Inf", "-inf": "-1.0Inf", "nan": "1.5NaN"}
+        return f"{value:.17e}" if math.isfinite(value) else special[str(value)]
+    return str(value).lower()
+
+
+# Prints atoms as lists of codes, inside JSON objects, so that no quoting is in doubt.
+_PROLOG_DRIVER = """
+show(X) :- is_list(X), !, write('['),
+    forall(nth0(I, X, Y), ((I > 0 -> write(',') ; true), show(Y))), write(']').
+show(X) :- atom(X), !, atom_codes(X, Codes), format('{"atom": ~w}', [Codes]).
+show(X) :- write(X).
+answer(Case) :- predict(Case, Label, Reasons), scores(Case, Pairs),
+    findall(P, member(_-P, Pairs), Points), findall(N, member(rule(N, _, _), Reasons), Fired),
+    show([Label, Points, Fired]), nl.
+"""
+
+
+def ask_prolog(sources, goal):
+    """What the goal prints. A warning while loading counts as a failure."""
+    require("swipl")
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"part{number}.pl") for number in range(len(sources))]
+        for path, source in zip(paths, sources, strict=True):
+            path.write_bytes(source.encode())
+        command = ["swipl", "-q", "-f", "none", "-g", goal, "-t", "halt", *paths]
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if done.returncode or done.stderr:
+        raise RuntimeError(done.stderr)
+    return done.stdout
+
+
+def run_prolog(source, cases, model):
+    def atom(found):
+        text = "".join(map(chr, found["atom"]))
+        return text if text in model.classes else {"true": True, "false": False}[text]
+
+    facts = "".join(f"case({prolog_term(case)}).\n" for case in cases)
+    printed = ask_prolog([source, _PROLOG_DRIVER + facts], "forall(case(C), answer(C))")
+    return [Outcome(*json.loads(line, object_hook=atom)) for line in printed.splitlines()]
+
+
+def long_table(data):
+    """A frame, or bags stacked with a `bag` column."""
+    if not isinstance(data, list):
+        return data
+    frame = pd.concat(data, ignore_index=True)
+    return frame.assign(bag=[number for number, bag in enumerate(data) for _ in range(len(bag))])
+
+
+def ask_sqlite(query, frame, table="data"):
+    connection = sqlite3.connect(":memory:")
+    try:
+        frame.to_sql(table, connection, index=False)
+        cursor = connection.execute(query)
+        return [column[0] for column in cursor.description], cursor.fetchall()
+    finally:
+        connection.close()
+
+
+@cache
+def _duckdb():
+    return duckdb.connect(config={"threads": 1})
+
+
+def ask_duckdb(query, frame, table="data"):
+    """Missing numbers arrive as NaN, not as NULL, which is the harder case."""
+    columns = {
+        name: pa.array(values, from_pandas=values.dtype.kind != "f")
+        for name, values in frame.items()
+    }
+    with _duckdb().cursor() as connection:
+        connection.register(table, pa.table(columns))
+        result = pa.table(connection.sql(query))
+    return result.column_names, list(zip(*(c.to_pylist() for c in result.columns), strict=True))
+
+
+def run_sql(ask, query, data, model):
+    """For a query that was exported with `scores=True`."""
+    frame = long_table(data)
+    names, rows = ask(query, frame)
+    own = ["bag"] if model.bags else list(frame)
+    assert names[: len(own)] == own
+    outcomes = []
+    for row in sorted(rows) if model.bags else rows:
+        answers, scores = row[len(own) : -len(model.outputs)], row[-len(model.outputs) :]
+        if model.multilabel:
+            answers = [[c for c, flag in zip(model.classes, answers, strict=True) if flag]]
+        [answer] = answers
+        outcomes.append(Outcome(answer, list(scores)))
+    return outcomes
+
+
+@cache
+def _pmml_loader():
+    from pypmml import Model, PMMLContext
+
+    # The quick compiler alone halves the CPU time of so short a run.
+    PMMLContext.getOrCreate(java_opts=["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"])
+    return Model
+
+
+def run_pmml(source, cases, prefix=""):
+    require("java")
+    model = _pmml_loader().fromString(source)
+    names = model.inputNames
+    rows = [[as_text(case.get(name)) for name in names] for case in cases]
+    # JSON has no infinity, but this number overflows to it. A frame would be rounded on its way.
+    table = json.dumps({"columns": names, "data": rows}).replace("Infinity", "1e999")
+    result = json.loads(model.predict(table))
+    place = result["columns"].index(f"{prefix}prediction")
+    return [Outcome(row[place]) for row in result["data"]]
