@@ -1,0 +1,199 @@
+"""Decision graphs: as pictures, as DOT and for networkx.
+
+A model is described once, as a `Diagram` (by `ladders`, `networks` or `trees`). `graphs` hands
+that to other programs. `page` lays it out as marks, which `svg` and `printer` write.
+"""
+
+import operator
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ruleml.data.atomic import FilePath, write_file
+from ruleml.explainers.drawing.diagram import Diagram
+from ruleml.explainers.drawing.ladders import describe_chain, describe_list, is_chain, is_list
+from ruleml.explainers.drawing.networks import describe_network
+from ruleml.explainers.drawing.page import compose
+from ruleml.explainers.drawing.shapes import Block
+from ruleml.explainers.drawing.subject import Subject
+from ruleml.explainers.drawing.svg import to_svg
+from ruleml.explainers.drawing.trees import describe_bag, describe_tree
+from ruleml.explainers.drawing.typeface import Typeface
+from ruleml.explainers.drawing.wording import name_text
+from ruleml.model import Tree, model_of
+
+if TYPE_CHECKING:
+    import graphviz
+    import networkx
+
+__all__ = ["Picture", "draw", "to_graphviz", "to_networkx"]
+
+_FORMATS = ("png", "svg", "pdf", "dot")
+# By default a page is at most this long, so that its PNG is sharp and under 5,000 pixels a side.
+_LONGEST_PAGE = 3200
+_LONGEST_PNG = 4800
+_MOST_STRETCH = 4.5
+_MOST_PNG_PIXELS = 170_000_000
+_DEEPEST = 6
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A decision graph as SVG text. A notebook shows it."""
+
+    title: str
+    svg: str = field(repr=False)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+def draw(
+    clf: Any,
+    path: FilePath | None = None,
+    row: Any = None,
+    *,
+    tree: int = 0,
+    max_rules: int | None = None,
+    title: str | None = None,
+) -> Picture | None:
+    """Draw a model's decision graph, in the layout that suits its shape.
+
+    Parameters
+    ----------
+    clf : fitted estimator or RuleModel
+    path : path, optional
+        A .png, .svg, .pdf or .dot file. Without one, the picture is returned for a notebook.
+    row : Series, dict, sequence or one-row table, optional
+        Highlights why this row got its answer. For a model of bags it is one bag; a `BagEncoder`
+        or a `BagClassifier` needs one, and shows its path encoding.
+    tree : int
+        Which tree of a forest to draw, counted from 0.
+    max_rules : int, optional
+        The most rules, or leaves, to draw. By default, as many as stay legible.
+    title : str, optional
+        Replaces the name of the target.
+
+    Examples
+    --------
+    >>> import ruleml
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> model = ruleml.from_sklearn(DecisionTreeClassifier().fit(*load_iris(return_X_y=True)))
+    >>> ruleml.draw(model, title="iris")
+    Picture(title='iris')
+    """
+    format = "svg" if path is None else Path(path).suffix.lower().removeprefix(".")
+    if format not in _FORMATS:
+        raise ValueError(f"Cannot draw to {path}. End its name in .png, .svg, .pdf or .dot.")
+    face = Typeface(embed=format in ("png", "pdf"))
+    diagram, page = _fitted(clf, row, tree, max_rules, title, face)
+    if format == "dot":
+        from ruleml.explainers.drawing.graphs import dot_graph
+
+        content: str | bytes = dot_graph(diagram).source
+    elif format == "svg":
+        content = to_svg(page, f"{diagram.title}: {diagram.subtitle}")
+    else:
+        content = _printed(page, face, format)
+    if path is None:
+        return Picture(diagram.title, str(content))
+    write_file(path, content)
+    return None
+
+
+def to_graphviz(
+    clf: Any,
+    row: Any = None,
+    *,
+    tree: int = 0,
+    max_rules: int | None = None,
+    title: str | None = None,
+) -> "graphviz.Digraph":
+    """The graph that `draw` shows, for Graphviz. Its `source`, or `str()`, is the DOT text."""
+    from ruleml.explainers.drawing.graphs import dot_graph
+
+    return dot_graph(_fitted(clf, row, tree, max_rules, title, Typeface(embed=False))[0])
+
+
+def to_networkx(
+    clf: Any,
+    row: Any = None,
+    *,
+    tree: int = 0,
+    max_rules: int | None = None,
+    title: str | None = None,
+) -> "networkx.DiGraph":
+    """The graph that `draw` shows, for networkx. docs/graphs.md lists its attributes.
+
+    Like the picture, it is cut if the model is big, and `graph.graph["left_out"]` says how.
+    For all of it, pass `max_rules=len(model.rules)`.
+    """
+    from ruleml.explainers.drawing.graphs import networkx_graph
+
+    return networkx_graph(_fitted(clf, row, tree, max_rules, title, Typeface(embed=False))[0])
+
+
+def _fitted(
+    clf: Any, row: Any, tree: int, max_rules: int | None, title: str | None, face: Typeface
+) -> tuple[Diagram, Block]:
+    """The diagram with as many rules as were asked for or, by default, as fit on a page."""
+    if max_rules is not None and operator.index(max_rules) < 2:
+        raise ValueError(f"max_rules must be 2 or more, not {max_rules}.")
+    describe, budget = _describer(clf, row, operator.index(tree), max_rules)
+    while True:
+        diagram = describe(budget)
+        diagram.title = diagram.title if title is None else name_text(title)
+        page = compose(diagram, face)
+        short, long = sorted((page.width, page.height))
+        if max_rules or budget == 2 or long <= min(_LONGEST_PAGE, _MOST_STRETCH * short):
+            return diagram, page
+        budget = max(2, budget * 3 // 4)
+
+
+def _describer(
+    clf: Any, row: Any, tree: int, max_rules: int | None
+) -> tuple[Callable[[int], Diagram], int]:
+    """What describes a model within a budget of rules, and the budget to try first."""
+    source, deepest = getattr(clf, "best_estimator_", clf), max_rules or _DEEPEST
+    if hasattr(source, "bag_tree"):
+        if row is None:
+            raise ValueError(
+                f"A {type(source).__name__} is drawn with the bag that it encodes. "
+                "Pass one, as in row=bags[0]."
+            )
+        return partial(describe_bag, source, row, tree, deepest=deepest), max_rules or 18
+    subject = Subject(model := model_of(source), row)
+    if any(isinstance(group, Tree) for group in model.groups):
+        return partial(describe_tree, subject, tree, deepest=deepest), max_rules or 20
+    if tree:
+        raise ValueError(f"tree={tree} picks a tree of a forest, but this model has no trees.")
+    if is_chain(model):
+        return partial(describe_chain, subject), max_rules or 60
+    if is_list(model):
+        return partial(describe_list, subject), max_rules or 24
+    listed = any(group.first_match for group in model.groups)
+    return partial(describe_network, subject), max_rules or (14 if listed else 32)
+
+
+def _printed(page: Block, face: Typeface, format: str) -> bytes:
+    from ruleml.explainers.drawing.printer import to_bytes
+
+    longest = max(page.width, page.height)
+    zoom = min(2.0, max(1.0, _LONGEST_PNG / longest))
+    if format == "png" and (longest >= 2**16 or page.width * page.height > _MOST_PNG_PIXELS):
+        raise ValueError(
+            f"A PNG of {page.width:,} by {page.height:,} pixels is too big. "
+            "Lower max_rules, or draw an SVG."
+        )
+    if face.missing:
+        warnings.warn(
+            f"No font on this machine has {' '.join(sorted(face.missing)[:10])}, so the picture "
+            f"spells such characters as escapes, like {ascii(min(face.missing))[1:-1]}. Install a "
+            "font that has them (the Noto fonts cover every script), or draw an SVG.",
+            stacklevel=3,
+        )
+    return to_bytes(page, face, format, zoom)

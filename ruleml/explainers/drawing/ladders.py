@@ -1,0 +1,164 @@
+"""Diagrams that are read from the top until a step says yes: a chain of tests, and a rule list."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from ruleml.explainers.drawing.diagram import Diagram, Edge, Node, Span, State, Text
+from ruleml.explainers.drawing.palette import INK, MUTED
+from ruleml.explainers.drawing.subject import Subject, evidence_facts, key_text
+from ruleml.explainers.drawing.wording import name_text, number, signed, words
+from ruleml.model import Decision, Output, OutputName, RuleGroup, RuleModel
+from ruleml.model.literals import count_text
+
+
+def is_chain(model: RuleModel) -> bool:
+    """Whether the model is tests that each add up rules of their own."""
+    return (
+        model.decision is Decision.FIRST_POSITIVE
+        and len(model.outputs) == len(model.answers)
+        and not any(group.first_match for group in model.groups)
+        and all(len(rule.points) == 1 for rule in model.rules)
+    )
+
+
+def is_list(model: RuleModel) -> bool:
+    """Whether the first rule that matches settles the one class."""
+    lone = model.groups[0] if len(model.groups) == 1 else None
+    return isinstance(lone, RuleGroup) and lone.first_match and not model.multilabel
+
+
+def describe_chain(subject: Subject, budget: int) -> Diagram:
+    """One card a test, with its rules. If cut, it keeps the first tests and their best rules."""
+    model, trace = subject.model, subject.trace
+    *tests, last = model.answers
+    owned: list[list[int]] = [[] for _ in tests]
+    for index, rule in enumerate(model.rules):
+        owned[model.output_index[next(iter(rule.points))]].append(index)
+    winner = model.output_index[trace.chosen[0]] if trace else len(tests)
+    places = list(range(len(tests)))
+    if max(len(tests), len(model.rules)) > budget:
+        wanted = [0, winner, *places] if winner < len(tests) else places
+        places = sorted(list(dict.fromkeys(wanted))[: max(2, budget // 2)])
+    shown = _chain_rules(subject, [owned[place] for place in places], places, winner, budget)
+    nodes, edges = [], []
+    for place, after in pairwise([*places, len(tests)]):
+        test = _test(subject, tests[place], owned[place], shown, reached=place <= winner)
+        answer = _answer(subject, f"answer {place + 1}", tests[place].name, place == winner)
+        nodes += [test, answer]
+        edges.append(Edge(test.name, answer.name, "yes", "above 0", state=answer.state))
+        target = f"test {after + 1}" if after < len(tests) else "otherwise"
+        passed = subject.state(place < winner)
+        edges.append(onward(test.name, target, "0 or less", after - place - 1, "test", passed))
+    nodes.append(_answer(subject, "otherwise", last.name, winner == len(tests)))
+    left_out = rules_left_out(subject, len(shown))
+    if len(places) < len(tests):
+        left_out = f"Showing {len(places):,} of {len(tests):,} tests. {left_out}".strip()
+    return subject.diagram("ladder", nodes, edges, left_out)
+
+
+def describe_list(subject: Subject, budget: int) -> Diagram:
+    """One card a rule, beside the class that it gives."""
+    rules, trace = subject.model.rules, subject.trace
+    default = None if rules[-1].pattern else rules[-1]
+    n_steps = len(rules) - (default is not None)
+    winner = min([*trace.fired, n_steps]) if trace else n_steps
+    wanted = [0, *subject.ranked(range(1, n_steps))][:n_steps]
+    shown = sorted(wanted[: budget if n_steps <= budget else max(2, budget)])
+    spell_heads = any(len(rules[index].points) != 1 for index in shown)
+    nodes, edges = [], []
+    for index, after in pairwise([*shown, n_steps]):
+        entry = subject.entry(index, spell_heads, reached=index <= winner)
+        step = Node(f"rule {index + 1}", "rule", entries=[entry], state=entry.state)
+        chosen = subject.decide(rules[index].points)[0]
+        answer = _answer(subject, f"answer {index + 1}", chosen, index == winner)
+        nodes += [step, answer]
+        edges.append(Edge(step.name, answer.name, "yes", "yes", state=answer.state))
+        target = f"rule {after + 1}" if after < n_steps else "otherwise"
+        passed = subject.state(index < winner)
+        edges.append(onward(step.name, target, "no", after - index - 1, "rule", passed))
+    chosen = subject.decide(default.points if default else {})[0]
+    nodes.append(final := _answer(subject, "otherwise", chosen, winner == n_steps))
+    if default:
+        final.bars, final.tip = subject.bars(default.evidence, chosen), str(default)
+        final.details = [
+            [[Span(f"rule {len(rules)}:", MUTED)], *subject.heads_text(default.points)]
+        ]
+        final.facts["rules"] = [subject.entry(n_steps, True).facts]
+    left_out = rules_left_out(subject, len(shown) + len(rules) - n_steps)
+    reading = "Try the rules in order. The first one that matches decides."
+    return subject.diagram("ladder", nodes, edges, left_out, reading)
+
+
+def onward(source: str, target: str, label: str, skipped: int, noun: str, state: State) -> Edge:
+    """The way to the next step that is drawn."""
+    if skipped:
+        label += f", then {count_text(skipped, noun)} not drawn"
+    return Edge(source, target, "no", label, dashed=bool(skipped), state=state)
+
+
+def rules_left_out(subject: Subject, n_shown: int) -> str:
+    total = len(subject.model.rules)
+    if n_shown == total:
+        return ""
+    matched = f"those that this {subject.unit} matches, then " if subject.trace else ""
+    return (
+        f"Showing {n_shown:,} of {total:,} rules: {matched}the most important. "
+        f"The other {total - n_shown:,} are left out."
+    )
+
+
+def _chain_rules(
+    subject: Subject, owned: Sequence[list[int]], places: Sequence[int], winner: int, budget: int
+) -> set[int]:
+    """The matches in the deciding test, then every test's best rule, its second best, and so on."""
+    fired = subject.trace.fired if subject.trace else ()
+    ranks = [
+        (not (index in fired and place == winner), rank, -subject.importance[index], index)
+        for place, indices in zip(places, owned, strict=True)
+        for rank, index in enumerate(subject.ranked(indices))
+    ]
+    return {index for *_, index in sorted(ranks)[:budget]}
+
+
+def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], reached: bool) -> Node:
+    model, trace = subject.model, subject.trace
+    place = model.output_index[test.name]
+    ending: list[Text] = []
+    if hidden := [index for index in owned if index not in shown]:
+        note = f"{count_text(len(hidden), 'more rule')} not drawn"
+        if trace and reached and (matched := trace.fired.intersection(hidden)):
+            gain = sum(model.rules[index].points[test.name] for index in matched)
+            note += (
+                f", with {signed(gain)} from the {len(matched):,} that this {subject.unit} matches"
+            )
+        ending.append(words(note))
+    facts = {"output": key_text(test.name), "start": test.start, **evidence_facts(test.evidence)}
+    if trace and reached:
+        facts["score"] = score = int(trace.scores[place])
+        ending.append([[Span(f"This {subject.unit} scores "), Span(number(score), INK, True)]])
+    return Node(
+        f"test {place + 1}",
+        "test",
+        heading=[
+            [Span(f"Test {place + 1}:", MUTED)],
+            [Span(f"{name_text(test.name)}?", INK, True)],
+        ],
+        details=[[[Span("start at ", MUTED), Span(number(test.start), INK, True)]]],
+        entries=[subject.entry(index, False, reached) for index in owned if index in shown],
+        ending=ending,
+        bars=subject.bars(test.evidence, test.name),
+        color=subject.color(test.name),
+        state=subject.state(reached),
+        facts=facts,
+    )
+
+
+def _answer(subject: Subject, name: str, output: OutputName, chosen: bool) -> Node:
+    return Node(
+        name,
+        "answer",
+        subject.answer_text([output]),
+        color=subject.color(output),
+        state=subject.state(chosen),
+        facts={"output": key_text(output)},
+    )

@@ -1,0 +1,161 @@
+"""The diagram of rules whose points flow to classes or labels."""
+
+import bisect
+from itertools import pairwise
+
+from ruleml.explainers.drawing.diagram import Diagram, Edge, Key, Node, Span, State, Text
+from ruleml.explainers.drawing.ladders import onward, rules_left_out
+from ruleml.explainers.drawing.palette import INK, MUTED
+from ruleml.explainers.drawing.subject import Subject, decision_text, key_text
+from ruleml.explainers.drawing.wording import number, signed, words
+from ruleml.model import Decision, Helper, Output, RuleModel
+from ruleml.model.literals import count_text, percent_text
+
+_MOST_ARROWS = 3  # from one rule
+_MOST_OUTPUTS = 30
+
+
+def describe_network(subject: Subject, budget: int) -> Diagram:
+    """One card a rule and one an output, with an arrow for each large gain or loss."""
+    model, rules = subject.model, subject.model.rules
+    shown = _choose_rules(subject, budget)
+    outputs = _choose_outputs(subject, shown, max(_MOST_OUTPUTS, budget))
+    spell_heads = any(len(rules[index].points) != 1 for index in shown)
+    nodes = []
+    for index in shown:
+        entry = subject.entry(index, spell_heads, _is_reached(subject, index))
+        nodes.append(Node(f"rule {index + 1}", "rule", entries=[entry], state=entry.state))
+    edges = _arrows(subject, shown, nodes, set(outputs))
+    nodes += [_output(subject, model.outputs[place]) for place in outputs]
+    keys = [Key("for", "adds points: the thicker, the more")] if edges else []
+    if any(edge.dashed and edge.drawn for edge in edges):
+        keys.append(Key("against", "takes points away"))
+    notes = [rules_left_out(subject, len(shown))]
+    if len(outputs) < len(model.outputs):
+        noun = "labels" if model.multilabel else "classes"
+        notes.append(f"Showing {len(outputs):,} of {len(model.outputs):,} scores of {noun}.")
+    if not all(edge.drawn for edge in edges):
+        notes.append("Arrows show only each rule's largest points.")
+    reading = decision_text(model)
+    if any(group.first_match for group in model.groups):
+        edges += _list_links(subject, shown)
+        reading = f"In a list, only the first rule that matches counts. {reading}"
+    return subject.diagram("network", nodes, edges, " ".join(filter(None, notes)), reading, keys)
+
+
+def _choose_rules(subject: Subject, budget: int) -> list[int]:
+    """The rules to draw, with some for every output before many for any."""
+    model, rules = subject.model, subject.model.rules
+    fired = subject.trace.fired if subject.trace else ()
+    taken: dict[object, int] = {}
+    turns = {}
+    for index in subject.ranked(range(len(rules))):
+        claimed = _claimed(model, index)
+        taken[claimed] = taken.get(claimed, 0) + 1
+        turns[index] = (index not in fired, min(taken[claimed], 3))
+    shown = sorted(sorted(turns, key=turns.__getitem__)[:budget])
+    if any(group.first_match for group in model.groups):
+        return shown
+    return sorted(shown, key=lambda index: _claimed(model, index))
+
+
+def _claimed(model: RuleModel, index: int) -> int:
+    claim = model.rules[index].claim
+    return model.output_index[claim[0]] if claim else len(model.outputs)
+
+
+def _choose_outputs(subject: Subject, shown: list[int], most: int) -> list[int]:
+    model = subject.model
+    if len(model.outputs) <= most // 2:
+        return list(range(len(model.outputs)))
+    chosen = subject.trace.chosen if subject.trace else ()
+    wanted = [model.output_index[name] for name in chosen]
+    wanted += [_claimed(model, index) for index in shown if model.rules[index].points]
+    if len(model.outputs) <= most or not wanted:
+        wanted += range(len(model.outputs))
+    return sorted(list(dict.fromkeys(wanted))[:most])
+
+
+def _arrows(subject: Subject, shown: list[int], cards: list[Node], outputs: set[int]) -> list[Edge]:
+    model = subject.model
+    scales = {output.name: output.scale for output in model.outputs}
+    edges = []
+    for index, card in zip(shown, cards, strict=True):
+        rule = model.rules[index]
+        sizes = {name: abs(gain) / scales[name] for name, gain in rule.points.items()}
+        claimed = rule.claim[0] if rule.claim else None
+        ranked = sorted(sizes, key=lambda name: (name != claimed, -sizes[name]))
+        for rank, name in enumerate(ranked):
+            if (place := model.output_index[name]) not in outputs:
+                continue
+            large = rank < _MOST_ARROWS and sizes[name] >= sizes[ranked[0]] / 2
+            edge = Edge(card.name, f"output {place + 1}", "points", signed(rule.points[name]))
+            edge.color, edge.weight, edge.state = subject.color(name), sizes[name], card.state
+            edge.dashed, edge.drawn = rule.points[name] < 0, large or len(sizes) <= 2
+            edge.facts["points"] = rule.points[name]
+            edges.append(edge)
+    largest = max((edge.weight for edge in edges), default=1.0)
+    for edge in edges:
+        edge.weight /= largest
+    return edges
+
+
+def _group_of(model: RuleModel, index: int) -> int:
+    return bisect.bisect_right(model.group_starts, index) - 1
+
+
+def _is_reached(subject: Subject, index: int) -> bool:
+    """Whether no earlier rule of a list took the row."""
+    group = _group_of(subject.model, index)
+    if subject.trace is None or not subject.model.groups[group].first_match:
+        return True
+    return not any(subject.model.group_starts[group] <= i < index for i in subject.trace.fired)
+
+
+def _list_links(subject: Subject, shown: list[int]) -> list[Edge]:
+    links = []
+    for index, after in pairwise(shown):
+        group = _group_of(subject.model, index)
+        if subject.model.groups[group].first_match and group == _group_of(subject.model, after):
+            state = subject.state(_is_reached(subject, index + 1))
+            names = f"rule {index + 1}", f"rule {after + 1}"
+            links.append(onward(*names, "no", after - index - 1, "rule", state))
+    return links
+
+
+def _output(subject: Subject, output: Output) -> Node:
+    model, trace = subject.model, subject.trace
+    place, helper = model.output_index[output.name], isinstance(output.name, Helper)
+    start = [Span("start at ", MUTED), Span(number(output.start), INK, True)]
+    details: list[Text] = [[start]]
+    facts: dict[str, object] = {"output": key_text(output.name), "start": output.start}
+    if output.constant is not None:
+        details = [words("always applies" if output.constant else "never applies")]
+    elif helper:
+        details.append(words(f"a helper score, with the scale {output.scale}"))
+    elif model.decision is Decision.THRESHOLD:
+        facts["threshold"] = output.threshold
+        limit = [Span("applies above ", MUTED), Span(number(output.threshold), INK, True)]
+        details = [[[*start, Span(",", MUTED)], limit]]
+    elif model.decision is Decision.FIRST_POSITIVE:
+        is_last = place == len(model.answers) - 1
+        details = (
+            [words("otherwise")] if is_last else [[[Span(f"test {place + 1}:", MUTED)], start]]
+        )
+    if model.evidence and output.name in model.evidence.counts and not helper:
+        share = percent_text(model.evidence.share(output.name))
+        details.append(words(f"{share} of {count_text(model.evidence.rows, subject.unit)}"))
+    state = subject.state(trace is not None and output.name in trace.chosen)
+    if trace:
+        facts["score"] = score = int(trace.scores[place])
+        details.append([[Span(f"this {subject.unit} scores "), Span(number(score), INK, True)]])
+    return Node(
+        f"output {place + 1}",
+        "output",
+        [subject.tag(output.name, True)] if helper else subject.answer_text([output.name]),
+        details,
+        color=subject.color(output.name),
+        # A score that lost is still part of the reason, so it stays readable.
+        state=State.PLAIN if state is State.IDLE else state,
+        facts=facts,
+    )

@@ -1,0 +1,89 @@
+"""A whole picture: the title, the graph and the legend."""
+
+from math import inf
+
+from ruleml.explainers.drawing.cards import (
+    BODY,
+    DARKEST_SHADE,
+    SMALL,
+    coverage_bar,
+    mix_bar,
+)
+from ruleml.explainers.drawing.diagram import Diagram, Key, Span
+from ruleml.explainers.drawing.layouts import lay_out
+from ruleml.explainers.drawing.palette import (
+    BORDER,
+    CLASS_COLORS,
+    HIGHLIGHT,
+    INK,
+    LINE,
+    MUTED,
+    PAPER,
+    TRACK,
+    tint,
+)
+from ruleml.explainers.drawing.shapes import Block, Shape, box, flow, route, stack
+from ruleml.explainers.drawing.typeface import Typeface
+from ruleml.explainers.drawing.wording import words
+
+_MARGIN = 28.0
+_NARROWEST = 520.0
+
+
+def compose(diagram: Diagram, face: Typeface) -> Block:
+    graph = lay_out(diagram, face)
+    width = max(_NARROWEST, graph.width)
+    rule = Block(width, 1).put(Shape(route((0, 0), (width, 0)), stroke=TRACK))
+    legend = stack([rule, _legend(diagram, face, width)], 12)
+    content = stack([_header(diagram, face, width), graph, legend], 22)
+    page = Block(round(width + 2 * _MARGIN), round(content.height + 2 * _MARGIN - 8))
+    page.put(Shape(box(page.width, page.height), PAPER))
+    return page.put(content, _MARGIN, _MARGIN - 4)
+
+
+def _header(diagram: Diagram, face: Typeface, width: float) -> Block:
+    title = face.set([[Span(diagram.title, INK, True)]], 20, width)
+    subtitle = face.set(words(diagram.subtitle), 13, width)
+    lowered = Block(subtitle.width, subtitle.height + 5).put(subtitle, 0, 5)
+    header = [
+        flow([title, lowered], width, 14),
+        face.set(words(diagram.reading, INK), BODY, width),
+        face.set(words(diagram.left_out), BODY, width),
+    ]
+    if diagram.verdict:
+        verdict = face.set(diagram.verdict, 13, width - 24)
+        outline = box(verdict.width + 24, verdict.height + 14, 8)
+        banner = Block(verdict.width + 24, verdict.height + 22)
+        header.append(banner.put(Shape(outline, HIGHLIGHT), 0, 8).put(verdict, 12, 15))
+    return stack(header, 3)
+
+
+def _legend(diagram: Diagram, face: Typeface, width: float) -> Block:
+    classes = [face.set([tag], BODY, width) for tag in diagram.classes]
+    keys = [
+        flow([_symbol(key, diagram), face.set([[Span(key.meaning, MUTED)]], SMALL, inf)], inf, 7)
+        for key in diagram.keys
+    ]
+    return stack([flow(classes, width, 18), flow(keys, width, 22)], 8)
+
+
+def _symbol(key: Key, diagram: Diagram) -> Block:
+    width = 34.0
+    match key.symbol:
+        case "mix":
+            parts = [(CLASS_COLORS[0], 0.65), (CLASS_COLORS[1], 0.35)]
+            return mix_bar(parts if key.meaning.startswith("class") else parts[:1], width)
+        case "coverage":
+            return coverage_bar(0.45, width)
+        case "for" | "against":
+            line, dashed = route((0, 2), (width, 2)), key.symbol == "against"
+            return Block(width, 4).put(Shape(line, None, LINE, 2 if dashed else 3, dashed))
+        case "flow":
+            return Block(width, 10).put(Shape(box(width, 10), tint(LINE, 0.5)))
+        case "active":
+            return Block(width, 13).put(Shape(box(width, 13, 4), HIGHLIGHT, INK, 1.2))
+    scale = Block(100, 13)
+    for step in range(5):
+        shade = tint(CLASS_COLORS[0], DARKEST_SHADE * step / 4)
+        scale.put(Shape(box(20, 13), shade, BORDER), 20 * step, 0)
+    return scale

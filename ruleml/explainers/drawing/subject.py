@@ -1,0 +1,274 @@
+"""A model, and perhaps a row, as the parts from which every kind of diagram is built."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ruleml.data.bags import Bags
+from ruleml.data.columns import Value
+from ruleml.data.sources import one_row
+from ruleml.explainers.drawing import palette
+from ruleml.explainers.drawing.diagram import (
+    Bars,
+    Diagram,
+    Edge,
+    Entry,
+    Key,
+    Node,
+    Phrase,
+    Span,
+    State,
+    Text,
+)
+from ruleml.explainers.drawing.palette import CLASS_COLORS, INK, LINE, MUTED
+from ruleml.explainers.drawing.wording import (
+    name_text,
+    pattern_text,
+    shorten,
+    signed,
+    values_line,
+    words,
+)
+from ruleml.model import Evidence, Helper, InstanceCount, OutputName, Rule, RuleModel, cover
+from ruleml.model.literals import column_text, count_text, percent_text
+from ruleml.model.printing import DECISION_SENTENCES, headline
+
+_MOST_HEADS = 6
+_MOST_LEGEND_CLASSES = 30
+_LONGEST_TIP = 2000
+
+
+class Trace(NamedTuple):
+    """What a model did with one row or bag."""
+
+    data: Any
+    values: Mapping[str, Value | None]
+    fired: frozenset[int]
+    scores: np.ndarray
+    chosen: Sequence[OutputName]  # the output that won, or the labels that apply
+
+
+class Subject:
+    """What a picture shows: a model and, if there is a row to follow, its `trace`."""
+
+    def __init__(self, model: RuleModel, row: Any = None) -> None:
+        self.model, self.unit = model, "bag" if model.bags else "row"
+        self._places: dict[OutputName, int] = {
+            **model.output_index,
+            **{label: place for place, label in enumerate(model.classes)},
+        }
+        self.trace = None if row is None else self._follow(row)
+
+    @cached_property
+    def importance(self) -> np.ndarray:
+        """Each rule's importance."""
+        return np.array(
+            [
+                sum(map(abs, r.points.values())) * (r.evidence.rows**0.5 if r.evidence else 1)
+                for r in self.model.rules
+            ]
+        )
+
+    def ranked(self, indices: Iterable[int]) -> list[int]:
+        """Rules that the row matched come first, and then the most important."""
+        fired = self.trace.fired if self.trace else ()
+        return sorted(indices, key=lambda index: (index not in fired, -self.importance[index]))
+
+    def state(self, active: bool) -> State:
+        return State.PLAIN if self.trace is None else State.ACTIVE if active else State.IDLE
+
+    def color(self, name: OutputName) -> str:
+        if isinstance(name, tuple) and len(name) < 2:
+            return self.color(name[0]) if name else LINE
+        return LINE if isinstance(name, Helper) else palette.class_color(self._places[name])
+
+    def tag(self, name: OutputName, bold: bool = False) -> Phrase:
+        """A name behind a dot of its colour."""
+        return [Span("●\N{NO-BREAK SPACE}", self.color(name)), Span(name_text(name), INK, bold)]
+
+    def answer_text(self, chosen: Sequence[OutputName]) -> list[Phrase]:
+        """A class, or some labels."""
+        names = chosen[0] if chosen and isinstance(chosen[0], tuple) else chosen
+        tags = [self.tag(name, bold=True) for name in names[:_MOST_HEADS]]
+        return [*tags, *_more(len(names) - len(tags))] or [[Span("no label", INK, True)]]
+
+    def decide(self, points: Mapping[OutputName, int]) -> list[OutputName]:
+        """The answer for a row that earns these points and no others."""
+        scores = [output.start + points.get(output.name, 0) for output in self.model.outputs]
+        return self._chosen(np.array([scores]))
+
+    def heads_text(self, points: Mapping[OutputName, int], most: int = _MOST_HEADS) -> Text:
+        """The largest gains and losses, as in "+61 ● reject  −4 ● accept"."""
+        strongest = sorted(points, key=lambda name: -abs(points[name]))[:most]
+        phrases: list[Phrase] = [
+            [Span(f"{signed(points[name])} ", INK, True), *self.tag(name), Span(" ")]
+            for name in sorted(strongest, key=lambda name: -points[name])
+        ]
+        return [*phrases, *_more(len(points) - len(phrases))] or words("no points")
+
+    def bars(
+        self, evidence: Evidence | None, focus: OutputName | None = None, whole: float = 0.0
+    ) -> Bars | None:
+        """Some rows' mix, led by the class in focus. By default that is their commonest."""
+        if evidence is None:
+            return None
+        known = (name for name in evidence.counts if name in self._places)
+        names = sorted(
+            (n for n in known if not isinstance(n, Helper)), key=self._places.__getitem__
+        )
+        if focus is None or isinstance(focus, Helper) or not self._counts(evidence, focus):
+            focus = max(names, key=evidence.share, default=None)
+        caption: list[Phrase] = [[Span(count_text(evidence.rows, self.unit), MUTED)]]
+        mix = []
+        if focus is not None and evidence.rows:
+            share = f"{percent_text(evidence.share(focus))} {shorten(name_text(focus), 40)}"
+            caption = [[*caption[0], Span(",", MUTED)], [Span(share, MUTED)]]
+            others = [name for name in names if name != focus] if self.shows_mix else []
+            mix = [(self.color(name), evidence.share(name)) for name in (focus, *others)]
+        whole = whole or (self.model.evidence.rows if self.model.evidence else 0.0)
+        return Bars(mix, min(1.0, evidence.rows / whole) if whole else None, caption)
+
+    @cached_property
+    def shows_mix(self) -> bool:
+        """Labels overlap, and many classes share colours: their bars show one against the rest."""
+        return not self.model.multilabel and len(self.model.classes) <= len(CLASS_COLORS)
+
+    def entry(self, index: int, spell_heads: bool, reached: bool = True) -> Entry:
+        """A rule's line. A row that `reached` the rule shows its values there."""
+        rule = self.model.rules[index]
+        name, favours = rule.claim or (None, False)
+        active = self.trace is not None and reached and index in self.trace.fired
+        details = [self.heads_text(rule.points)] if spell_heads else []
+        if rule.evidence is None and rule.note:
+            details.append(words(shorten(rule.note, 160)))
+        if self.trace is not None and reached and rule.pattern:
+            mark = Span("✓" if active else "✗", INK, True)
+            details.append([[mark], *self._found(self.trace, rule)])
+        two_classes = len(self.model.classes) == 2 and not self.model.multilabel
+        focus = name
+        if two_classes and not favours and name in self.model.classes:
+            focus = next(label for label in self.model.classes if label != name)
+        return Entry(
+            number=index + 1,
+            points="" if spell_heads else signed(sum(rule.points.values())),
+            color=self.color(name) if name is not None and favours else LINE,
+            body=pattern_text(rule.pattern),
+            details=details,
+            bars=self.bars(rule.evidence, focus),
+            state=self.state(active),
+            tip=rule_tip(index, rule),
+            facts=rule_facts(index, rule) | ({} if self.trace is None else {"fired": active}),
+        )
+
+    def diagram(
+        self,
+        layout: Literal["ladder", "network", "tree"],
+        nodes: list[Node],
+        edges: list[Edge],
+        left_out: str = "",
+        reading: str = "",
+        keys: Sequence[Key] = (),
+    ) -> Diagram:
+        """Nodes and edges, with the title and the legend that all kinds share."""
+        model = self.model
+        tags = [self.tag(name) for name in model.classes[:_MOST_LEGEND_CLASSES]]
+        cards: list[Node | Entry] = [*nodes, *(entry for node in nodes for entry in node.entries)]
+        bars = [card.bars for card in cards if card.bars]
+        keys = list(keys)
+        if any(bar.mix for bar in bars):
+            kind = "label" if model.multilabel else "class"
+            mix = "class mix of" if self.shows_mix else f"share of the named {kind} in"
+            keys.append(Key("mix", f"{mix} the {self.unit}s covered"))
+        if any(bar.coverage is not None for bar in bars):
+            keys.append(Key("coverage", f"their share of all training {self.unit}s"))
+        if self.trace is not None:
+            keys.append(Key("active", f"what counted for this {self.unit}"))
+        return Diagram(
+            title=name_text(model.target),
+            subtitle=headline(model).removeprefix(f"{column_text(model.target)}: "),
+            reading=reading or decision_text(model),
+            layout=layout,
+            nodes=nodes,
+            edges=edges,
+            classes=[*tags, *_more(len(model.classes) - len(tags))],
+            keys=keys,
+            verdict=self._verdict(self.trace) if self.trace else (),
+            left_out=left_out,
+        )
+
+    def _counts(self, evidence: Evidence, name: OutputName) -> bool:
+        """Whether the evidence knows the share of an output. It may count only some labels."""
+        return name in evidence.counts or not self.model.multilabel
+
+    def _follow(self, row: Any) -> Trace:
+        data = self.model.read([row] if self.model.bags else one_row(row))
+        if data.n_rows != 1:
+            raise ValueError(f"row holds {data.n_rows:,} rows. Pass one, such as X.iloc[0].")
+        scores = self.model.scores(data)
+        fired = frozenset(self.model.firing(data).indices.tolist())
+        values = {} if isinstance(data, Bags) else data.row(0)
+        return Trace(data, values, fired, scores[0], self._chosen(scores))
+
+    def _chosen(self, scores: np.ndarray) -> list[OutputName]:
+        decider = self.model.decider
+        if self.model.decision.picks_one:
+            return [self.model.outputs[decider.winners(scores)[0]].name]
+        return [self.model.classes[place] for place in np.flatnonzero(decider.answers(scores)[0])]
+
+    def _verdict(self, trace: Trace) -> Text:
+        text = [[Span(f"This {self.unit}:")], *self.answer_text(trace.chosen)]
+        if not self.model.multilabel:
+            chance = self.model.predict_proba(trace.data).max()
+            text.append([Span(f"(probability {chance:.2f})", MUTED)])
+        return text
+
+    def _found(self, trace: Trace, rule: Rule) -> Text:
+        """What a rule found in the row: its values, its scores or its numbers of instances."""
+        found: list[Phrase] = []
+        if not self.model.bags:
+            found += values_line({name: trace.values[name] for name in rule.pattern.columns})
+        counted = [c.pattern for c in rule.pattern if isinstance(c, InstanceCount)]
+        if counted:
+            counts = np.bitwise_count(cover(counted, trace.data.instances)).sum(axis=1)
+            whole = count_text(trace.data.instances.n_rows, "instance")
+            found += words(f"{' and '.join(f'{count:,}' for count in counts)} of {whole}")
+        return found or words("by the scores")
+
+
+def decision_text(model: RuleModel) -> str:
+    """How the scores decide, in the words of the printout."""
+    return DECISION_SENTENCES[model.decision, model.min_labels].replace("\n", " ")
+
+
+def rule_tip(index: int, rule: Rule) -> str:
+    return shorten(f"Rule {index + 1}: {rule}", _LONGEST_TIP)
+
+
+def rule_facts(index: int, rule: Rule) -> dict[str, Any]:
+    return {
+        "number": index + 1,
+        "pattern": str(rule.pattern),
+        "points": {key_text(name): gain for name, gain in rule.points.items()},
+        "rows": None if rule.evidence is None else rule.evidence.rows,
+        "precision": rule.precision,
+    }
+
+
+def evidence_facts(evidence: Evidence | None) -> dict[str, Any]:
+    if evidence is None:
+        return {}
+    counts = {key_text(name): count for name, count in evidence.counts.items()}
+    return {"rows": evidence.rows, "counts": counts}
+
+
+def key_text(name: OutputName) -> str:
+    """An output's name for programs, which is never shortened."""
+    if isinstance(name, tuple):
+        return " + ".join(map(str, name))
+    return f"[{name.name}]" if isinstance(name, Helper) else str(name)
+
+
+def _more(count: int) -> list[Phrase]:
+    return [[Span(f"and {count:,} more", MUTED)]] if count > 0 else []

@@ -1,0 +1,127 @@
+"""Names, values and conditions as styled text. Style does the work of the printout's quoting."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ruleml.data.columns import Value
+from ruleml.explainers.drawing.diagram import Phrase, Span, Text
+from ruleml.explainers.drawing.palette import INK, MUTED
+from ruleml.model import (
+    Condition,
+    Helper,
+    InstanceCount,
+    Interval,
+    Membership,
+    OutputName,
+    Pattern,
+    Presence,
+    ScoreTest,
+)
+from ruleml.model.literals import count_text, value_text
+
+_LONGEST_NAME = 80
+_MOST_VALUES = 10
+_MOST_CONDITIONS = 12
+
+
+def name_text(name: OutputName) -> str:
+    """A column, class or label as its owner wrote it, in quotes only if part would not show."""
+    if isinstance(name, Helper):
+        return f"[{name_text(name.name)}]"
+    if isinstance(name, tuple):
+        return shorten(" + ".join(map(name_text, name)), 2 * _LONGEST_NAME) or "no label"
+    shows = isinstance(name, str) and name.isprintable() and name.strip() == name != ""
+    return shorten(str(name) if shows else value_text(name))
+
+
+def shorten(text: str, longest: int = _LONGEST_NAME) -> str:
+    """Long names tend to differ at their ends, so the middle goes."""
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[-longest // 3 :]}"
+
+
+def signed(points: int) -> str:
+    return f"{points:+}".replace("-", "−")
+
+
+def number(points: int) -> str:
+    return signed(points).removeprefix("+")
+
+
+def words(sentence: str, color: str = MUTED, bold: bool = False) -> list[Phrase]:
+    """A sentence that may break at any space."""
+    return [[Span(word, color, bold)] for word in sentence.split()]
+
+
+def pattern_text(pattern: Pattern) -> list[Phrase]:
+    """Conditions joined by "and", each a phrase so that lines break between them."""
+    phrases: list[Phrase] = []
+    for place, condition in enumerate(pattern.conditions[:_MOST_CONDITIONS]):
+        first, *rest = _condition(condition, alone=len(pattern) == 1)
+        phrases += [[Span("and ", MUTED), *first] if place else first, *rest]
+    if (hidden := len(pattern) - _MOST_CONDITIONS) > 0:
+        phrases.append([Span(f"and {count_text(hidden, 'more condition')}", MUTED)])
+    return phrases or [[Span("always")]]
+
+
+def values_line(values: Mapping[str, Value | None]) -> Text:
+    """A row's values, as in "age is 61, income is missing"."""
+    shown = list(values.items())[:_MOST_CONDITIONS]
+    return [
+        [
+            Span(f"{name_text(name)} is ", MUTED),
+            Span("missing" if value is None else shorten(value_text(value)), INK),
+            Span("," * (place < len(shown)), MUTED),
+        ]
+        for place, (name, value) in enumerate(shown, 1)
+    ]
+
+
+def _condition(condition: Condition, alone: bool) -> list[Phrase]:
+    if isinstance(condition, InstanceCount):
+        amount = str(replace(condition, pattern=Pattern())).removesuffix(" any values")
+        inner = pattern_text(condition.pattern) if condition.pattern else [[Span("any values")]]
+        inner[0] = [Span("(", MUTED), *inner[0]]
+        inner[-1] = [*inner[-1], Span(")", MUTED)]
+        return [[Span(amount, bold=True)], *inner]
+    if isinstance(condition, ScoreTest):
+        test = f" {'>' if condition.above else '≤'} {number(condition.points)}"
+        return [[Span(f"score of {name_text(condition.output)}"), Span(test, bold=True)]]
+    name = Span(name_text(condition.column))
+    if isinstance(condition, Presence):
+        return [[name, Span(" is missing" if condition.missing else " is present", bold=True)]]
+    if isinstance(condition, Interval):
+        spans = _interval(condition, name)
+    elif isinstance(condition, Membership):
+        spans = _membership(condition, name)
+    else:
+        spans = [name, Span(f" is {value_text(condition.value)}", bold=True)]
+    if not condition.or_missing:
+        return [spans]
+    if alone:
+        return [spans, [Span("or missing", MUTED)]]
+    return [[Span("(", MUTED), *spans, Span(" or missing)", MUTED)]]
+
+
+def _interval(interval: Interval, name: Span) -> list[Span]:
+    texts = [value_text(bound) for bound in interval.bounds]
+    upper = Span(f" {'≤' if interval.high_closed else '<'} {texts[-1]}", bold=True)
+    if interval.is_point:
+        return [name, Span(f" = {texts[0]}", bold=True)]
+    if interval.high is None:
+        return [name, Span(f" {'≥' if interval.low_closed else '>'} {texts[0]}", bold=True)]
+    if interval.low is None:
+        return [name, upper]
+    return [Span(f"{texts[0]} {'≤' if interval.low_closed else '<'} ", bold=True), name, upper]
+
+
+def _membership(membership: Membership, name: Span) -> list[Span]:
+    listed = ", ".join(shorten(value_text(value)) for value in membership.values[:_MOST_VALUES])
+    if len(membership.values) == 1:
+        return [name, Span(f" {'≠' if membership.negated else '='} {listed}", bold=True)]
+    hidden = len(membership.values) - _MOST_VALUES
+    return [
+        name,
+        Span(f" {'not in' if membership.negated else 'in'} {{{listed}", bold=True),
+        Span(f" and {hidden:,} more" if hidden > 0 else "", MUTED),
+        Span("}", bold=True),
+    ]
