@@ -17,7 +17,7 @@ _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _TOTALS = frozenset(
     word + colon
-    for word in "total,totals,grand total,subtotal,sum,summe,gesamt,totale,totaal,合计".split(",")
+    for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totale")
     for colon in ("", ":")
 )
 _REMARK = re.compile(r"[#`*©]|\(\d+ rows?|[^\W\d][\w ]{0,30}: ")

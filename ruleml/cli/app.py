@@ -1,0 +1,69 @@
+"""The commands under one name, and what becomes of their errors."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import ruleml
+from ruleml.cli import apply, fit, present
+from ruleml.cli.terminal import say
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Start with: `ruleml fit data.csv --target COLUMN --save model.json`",
+)
+for command in (
+    *(fit.fit, apply.predict, apply.explain, present.show, apply.evaluate),
+    *(present.draw, present.report, present.export, present.ask),
+):
+    app.command(no_args_is_help=True)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print("ruleml", ruleml.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Learn rules that you can read from a table, then run, draw or export them."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # results hold users' text, whatever the locale
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            app(arguments, prog_name="ruleml")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (ValueError, TypeError, OSError, MemoryError) as error:
+        if os.environ.get("RULEML_TRACEBACK"):
+            raise
+        say(f"Error: {_message(error)}")
+        return 1
+    return 0
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows or columns."
+    return str(error)

@@ -1,0 +1,143 @@
+"""`ruleml fit`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import ruleml
+from ruleml.cli.learners import LEARNERS, check_suits, default_learner, make_learner
+from ruleml.cli.options import BagColumn, DataFile, parse_settings, reads_data
+from ruleml.cli.present import save_model
+from ruleml.cli.terminal import check_outputs, say
+
+_PICTURES = (".png", ".svg", ".pdf", ".dot")
+
+
+def _columns(*flags: str, help: str) -> Any:
+    return typer.Option(*flags, metavar="COLUMN", help=help)
+
+
+def _learning(*flags: str, **details: Any) -> Any:
+    return typer.Option(*flags, rich_help_panel="Learning", **details)
+
+
+def _writing(*flags: str, help: str) -> Any:
+    return typer.Option(*flags, metavar="FILE", help=help, rich_help_panel="Writing")
+
+
+@reads_data
+def fit(
+    file: DataFile,
+    *,
+    target: Annotated[
+        list[str] | None,
+        _columns("--target", "-t", help="What to predict. For labels, repeat it or use `'tag_*'`."),
+    ] = None,
+    bag: BagColumn = None,
+    weight: Annotated[str | None, _columns(help="How many times each row counts.")] = None,
+    ignore: Annotated[list[str] | None, _columns(help="Leave this out. Repeatable.")] = None,
+    use: Annotated[
+        list[str] | None, _columns(help="Learn from this although it looks like an identifier.")
+    ] = None,
+    learner: Annotated[
+        str | None,
+        _learning(
+            "--learner",
+            "-l",
+            metavar="NAME",
+            help=f"{', '.join(LEARNERS)}. By default hierarchical for one target, lad for labels "
+            "and bag-rules for bags.",
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        _learning(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A parameter of the learner, such as `max_rules=5`. Repeatable.",
+        ),
+    ] = None,
+    folds: Annotated[
+        int, _learning(min=0, metavar="N", help="Folds of cross-validation; 0 skips it.")
+    ] = 5,
+    seed: Annotated[int, _learning(min=0, metavar="N", help="For the learner and the folds.")] = 0,
+    save: Annotated[Path | None, _writing(help="The model: JSON if `.json`, else text.")] = None,
+    draw: Annotated[Path | None, _writing(help="Its graph: PNG, SVG, PDF or DOT.")] = None,
+    report: Annotated[Path | None, _writing(help="An HTML page about it.")] = None,
+    predict: Annotated[
+        tuple[Path, Path] | None,
+        typer.Option(
+            metavar="FILE OUTPUT",
+            help="Predict another file. Serves learners that have no model to save.",
+            rich_help_panel="Writing",
+        ),
+    ] = None,
+    reading: Any,
+) -> None:
+    """Learn rules from a file, and print them with a cross-validated score.
+
+    Example: `ruleml fit loans.csv --target decision --save model.json --draw rules.png`
+    """
+    from ruleml.cli import inputs, predictions, scores
+    from ruleml.cli.training import make_task
+
+    new_data, answers = predict or (None, None)
+    check_outputs([save, draw, report, answers], [file, new_data])
+    predictions.check_csv_name(answers)
+    if draw and draw.suffix.lower() not in _PICTURES:
+        raise typer.BadParameter(f"end it in one of {', '.join(_PICTURES)}", param_hint="--draw")
+    if folds == 1:
+        raise typer.BadParameter("give 2 or more, or 0 for none", param_hint="--folds")
+    parameters = parse_settings(settings)
+
+    (part,) = inputs.read_file(file, reading)
+    task = make_task(part, target, bag, weight, ignore, use)
+    name = learner or default_learner(bool(task.bag), task.multilabel)
+    estimator = make_learner(name, parameters)
+    check_suits(name, estimator, bool(task.bag), task.multilabel)
+    if (reason := getattr(estimator, "no_model_reason", None)) and (save or draw or report):
+        raise ValueError(f"{name} has no rules to save or draw: {reason} --predict still works.")
+
+    _offer(estimator, parameters, random_state=seed, verbose=sys.stderr.isatty())
+    say(f"Fitting {name} ({type(estimator).__name__}).")
+    scores.fit_task(estimator, task)
+    if reason:
+        say(f"It has no rules to print: {reason}")
+    else:
+        print(estimator.model_, flush=True)
+        _write_files(estimator.model_, task, save, draw, report)
+    if new_data:
+        predictions.write_predictions(
+            estimator,
+            estimator._schema,
+            new_data,
+            reading,
+            answers,
+            bags=bool(task.bag),
+            bag=task.bag,
+        )
+    if folds:
+        _offer(estimator, {}, verbose=False)
+        # As a comment, so that all of stdout can be read back as rules.
+        print(f"# {scores.cross_validate(estimator, task, folds, seed)}")
+
+
+def _offer(estimator: Any, taken: dict[str, Any], **parameters: Any) -> None:
+    """Set those parameters that the estimator has and the user did not set."""
+    free = estimator.get_params().keys() - taken.keys()
+    estimator.set_params(**{name: value for name, value in parameters.items() if name in free})
+
+
+def _write_files(
+    model: Any, task: Any, save: Path | None, draw: Path | None, report: Path | None
+) -> None:
+    if save:
+        save_model(model, save)
+    if draw:
+        ruleml.draw(model, draw)
+        say(f"Wrote {draw}.")
+    if report:
+        ruleml.report(model, report, task.X, task.y)
+        say(f"Wrote {report}.")

@@ -1,0 +1,167 @@
+"""The files that a command reads: models, and data for fitting or for a model."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import ruleml
+from ruleml.cli.options import READING, SWITCHES
+from ruleml.cli.terminal import data_path, say
+from ruleml.data.columns import Column, Kind, Schema
+from ruleml.data.files import FileError, Options, Part, read_parts
+from ruleml.data.files.parts import counted, listed
+from ruleml.data.files.spelling import find_name
+from ruleml.data.table import did_you_mean
+from ruleml.model import RuleModel
+
+_CELLS_A_PART = 1_000_000
+
+
+class Cases(NamedTuple):
+    """Rows or bags as an estimator takes them, with one row of `frame` for each."""
+
+    X: Any
+    frame: pd.DataFrame
+    bag: str | None
+
+
+def load_model(path: Path) -> RuleModel:
+    with path.open("rb") as file:
+        is_json = path.suffix.lower() == ".json" or file.read(100).lstrip().startswith(b"{")
+    if is_json:
+        return ruleml.load(path)
+    try:
+        return ruleml.parse(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(
+            f"{path} is neither a saved model nor rules in UTF-8 text. {error}"
+        ) from None
+
+
+def read_file(
+    path: Path, reading: Options, schema: Schema | None = None, stream: bool = False
+) -> Iterator[Part]:
+    """The file's parts. After the last one, tell the user how it was read."""
+    n_rows = 0
+    try:
+        for part in read_parts(data_path(path), reading, schema, _CELLS_A_PART if stream else None):
+            n_rows += len(part.frame)
+            if not n_rows:
+                raise FileError(f"{path} has no rows of data.")
+            yield part
+    except FileError as error:
+        raise FileError(_with_flags(str(error))) from None
+    size = f"{counted(n_rows, 'row')} and {counted(part.frame.shape[1], 'column')}"
+    say(_with_flags(f"Read {size} from {path} ({'; '.join(part.notes)})."))
+
+
+def _with_flags(message: str) -> str:
+    """Spell the reader's option names as this command does."""
+    names = re.compile(f"`({'|'.join(READING)})`")
+    return names.sub(lambda m: SWITCHES.get(m[1], "--" + m[1].replace("_", "-")), message)
+
+
+def find_columns(patterns: Iterable[str] | None, frame: pd.DataFrame, option: str) -> list[str]:
+    """The columns that names or patterns such as `label:*` stand for."""
+    names, found = list(frame.columns), []
+    for pattern in patterns or ():
+        name = find_name(pattern, names)
+        matches = [name] if name else [n for n in names if fnmatchcase(n, pattern)]
+        if not matches and "," in pattern:
+            matches = find_columns(filter(None, pattern.split(",")), frame, option)
+        if not matches:
+            raise ValueError(
+                f"{option}: there is no column {pattern!r}.{did_you_mean(pattern, names)} "
+                f"The columns are {listed(names, 20)}."
+            )
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def find_column(name: str | None, frame: pd.DataFrame, option: str) -> str | None:
+    found = find_columns(None if name is None else [name], frame, option)
+    if len(found) > 1:
+        raise ValueError(f"{option} takes one column, not {listed(found)}.")
+    return found[0] if found else None
+
+
+def cases_for(
+    part: Part, schema: Schema, bags: bool, bag: str | None, shared: Sequence[str] = ()
+) -> Cases:
+    """The part as a model's input."""
+    frame = part.frame
+    if absent := [name for name in schema.index if name not in frame]:
+        spare = [name for name in frame if name not in schema.index]
+        raise ValueError(
+            f"The file lacks {listed(absent)}, which the model reads."
+            f"{did_you_mean(absent[0], spare)} Add or rename the column; its cells may be empty."
+        )
+    features = list(schema.index)
+    if not bags:
+        if bag:
+            raise ValueError("--bag does not apply: this model classifies single rows.")
+        return Cases(frame[features], frame, None)
+    by = find_column(bag, frame, "--bag") or part.bag or find_name("bag", frame.columns)
+    if by is None:
+        raise ValueError("This model classifies bags. Name the column that groups rows with --bag.")
+    return group(frame, by, features, shared)
+
+
+def group(frame: pd.DataFrame, by: str, features: list[str], shared: Sequence[str] = ()) -> Cases:
+    """Bags in order of first appearance. The `shared` columns must not vary within one."""
+    long = frame[[by, *features, *shared]].assign(**{by: frame[by].mask(frame[by].isin([""]))})
+    if not features:  # the model counts instances, or is constant
+        long[f"{by} "] = 0
+    bags, _ = ruleml.group_bags(long, by, list(shared) or None)
+    return Cases(bags, frame.drop_duplicates(by).reset_index(drop=True), by)
+
+
+def read_cases(path: Path, reading: Options, model: RuleModel, bag: str | None) -> Cases:
+    (part,) = read_file(path, reading, model.schema)
+    return cases_for(part, model.schema, model.bags, bag)
+
+
+def read_answered(
+    path: Path, reading: Options, model: RuleModel, target: str | None, bag: str | None
+) -> tuple[Any, Any]:
+    """`X` and `y`, the latter spelled as the model spells its classes."""
+    if model.multilabel:
+        answers = [Column(str(label), Kind.BOOLEAN, -1) for label in model.classes]
+    else:
+        first = model.classes[0]
+        kind = {str: Kind.TEXT, bool: Kind.BOOLEAN}.get(type(first), Kind.CODE)
+        answers = [Column(target or model.target, kind, -1, tuple(model.classes))]
+    schema = Schema((*model.schema.columns, *answers), model.schema.width)
+    (part,) = read_file(path, reading, schema)
+    names = [column.name for column in answers]
+    if absent := [name for name in names if name not in part.frame]:
+        raise ValueError(
+            f"{path} lacks the true answers, {listed(absent)}. Add them, or name them with --target."
+        )
+    part.frame = answered_rows(part.frame, names)
+    cases = cases_for(part, model.schema, model.bags, bag, names)
+    y = cases.frame[names]
+    if model.multilabel:
+        return cases.X, y.astype(np.int8).set_axis(list(model.classes), axis=1)
+    return cases.X, y[names[0]].astype(type(first))
+
+
+def answered_rows(frame: pd.DataFrame, targets: list[str]) -> pd.DataFrame:
+    answered = frame[targets].notna().all(axis=1).to_numpy()
+    if not answered.any():
+        raise ValueError(f"No row has a value for {listed(targets)}. Name another --target.")
+    if answered.all():
+        return frame
+    say(f"Left out {counted(int((~answered).sum()), 'row')} with no value for the target.")
+    return frame[answered].reset_index(drop=True)
+
+
+def check_row(cases: Cases, row: int) -> None:
+    if row > len(cases.frame):
+        unit = "bag" if cases.bag else "row"
+        raise ValueError(f"--row {row}: the file has only {counted(len(cases.frame), unit)}.")

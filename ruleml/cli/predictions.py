@@ -1,0 +1,92 @@
+"""Predictions as CSV, a part of the file at a time."""
+
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+
+from ruleml.cli.inputs import Cases, cases_for, find_columns, read_file
+from ruleml.cli.terminal import progress, results
+from ruleml.data.columns import Schema
+from ruleml.data.files import Options
+
+_FORMULA_START = re.compile(r"[\t\r]|\s*[-+=@＝＋－＠]")
+_HARMLESS = re.compile(r"[-+]+|[-+]?[\d.,]+([eE][-+]?\d+)?%?")
+
+
+def check_csv_name(path: Path | None) -> None:
+    if path and path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".arff", ".gz"):
+        raise ValueError(f"Cannot write {path}: the output is CSV. End its name in .csv or .tsv.")
+
+
+def write_csv(frame: pd.DataFrame, file: TextIO, path: Path | None, header: bool = True) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    columns = {}
+    for j, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind == "O":
+            codes, distinct = pd.factorize(column)
+            column = np.array([*map(_defused, distinct.tolist()), None], dtype=object)[codes]
+        columns[j] = column
+    pd.DataFrame(columns).to_csv(
+        file,
+        sep="\t" if path and path.suffix.lower() == ".tsv" else ",",
+        header=[_defused(name) for name in frame.columns] if header else False,
+        index=False,
+        lineterminator="\n",
+    )
+
+
+def _defused(value: Any) -> str:
+    text = str(value)
+    return f"'{text}" if _FORMULA_START.match(text) and not _HARMLESS.fullmatch(text) else text
+
+
+def write_predictions(
+    predictor: Any,
+    schema: Schema,
+    path: Path,
+    reading: Options,
+    output: Path | None,
+    *,
+    bags: bool,
+    bag: str | None = None,
+    keep: list[str] | None = None,
+    probabilities: bool = False,
+) -> None:
+    # A bag's rows may lie anywhere in the file, so bags are read in one part.
+    parts: Iterable[Any] = read_file(path, reading, schema, stream=not bags)
+    if output or not sys.stdout.isatty():
+        parts = progress(parts, "Predicting")
+    done = 0
+    with results(output) as file:
+        for part in parts:
+            cases = cases_for(part, schema, bags, bag)
+            answers = _answers(predictor, cases.X, probabilities)
+            keys = _keys(cases, keep, done)
+            keys.columns = [f"{n} (input)" if n in answers else n for n in keys.columns]
+            write_csv(pd.concat([keys, answers], axis=1), file, output, header=not done)
+            done += len(answers)
+
+
+def _keys(cases: Cases, keep: list[str] | None, done: int) -> pd.DataFrame:
+    """What ties an answer to its input: the kept columns, the bag's name or the row's number."""
+    names = [*filter(None, [cases.bag]), *find_columns(keep, cases.frame, "--keep")]
+    if names:
+        return cases.frame[list(dict.fromkeys(names))]
+    return pd.DataFrame({"row": np.arange(len(cases.frame)) + done + 1})
+
+
+def _answers(predictor: Any, X: Any, probabilities: bool) -> pd.DataFrame:
+    if hasattr(predictor, "read"):
+        X = predictor.read(X)
+    predicted = predictor.predict(X)
+    classes = [str(label) for label in predictor.classes_]
+    answers = pd.DataFrame(predicted, columns=classes if predicted.ndim > 1 else ["prediction"])
+    if not probabilities:
+        return answers
+    chances = pd.DataFrame(predictor.predict_proba(X), columns=[f"P({c})" for c in classes])
+    return pd.concat([answers, chances], axis=1)

@@ -1,0 +1,184 @@
+"""The commands that present a model: `show`, `draw`, `report`, `export` and `ask`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import ruleml
+from ruleml.cli.options import BagColumn, ModelFile, OutputFile, TrueAnswers, reads_data
+from ruleml.cli.terminal import check_outputs, results, say
+
+
+class Language(StrEnum):
+    CLIPS = "clips"
+    PROLOG = "prolog"
+    SQL = "sql"
+    PYTHON = "python"
+    PMML = "pmml"
+
+
+def show(
+    model: ModelFile,
+    *,
+    full: Annotated[bool, typer.Option("--full", help="Print all of a forest.")] = False,
+    importances: Annotated[
+        bool, typer.Option("--importances", help="Print each column's importance instead.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Save it whole: as JSON if `.json`, else as text.",
+        ),
+    ] = None,
+) -> None:
+    """Print a model's rules. Every command takes that text, edited or not, as its MODEL.
+
+    Example: `ruleml show model.json -o rules.txt`
+    """
+    from ruleml.cli.inputs import load_model
+
+    if importances and (full or output):
+        raise typer.BadParameter("--importances goes with no other option")
+    check_outputs([output], [model])
+    rules = load_model(model)
+    if output:
+        save_model(rules, output)
+    elif importances:
+        for name, share in ruleml.importances(rules).items():
+            print(f"{share:6.1%}  {name}")
+    else:
+        print(rules.to_text() if full else rules)
+
+
+def save_model(model: Any, path: Path) -> None:
+    if path.suffix.lower() == ".json":
+        ruleml.save(model, path)
+        say(f"Wrote {path}.")
+    else:
+        with results(path) as file:
+            print(model.to_text(), file=file)
+
+
+@reads_data
+def draw(
+    model: ModelFile,
+    output: Annotated[Path, typer.Argument(metavar="PICTURE", help="A PNG, SVG, PDF or DOT file.")],
+    *,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Highlight why a row here got its answer.")
+    ] = None,
+    row: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="That row or bag, from 1 (the default).")
+    ] = None,
+    bag: BagColumn = None,
+    tree: Annotated[int, typer.Option(min=1, metavar="N", help="Which tree of a forest.")] = 1,
+    max_rules: Annotated[
+        int | None, typer.Option(min=2, metavar="N", help="By default, as many as stay legible.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="By default, the target's name.")] = None,
+    reading: Any,
+) -> None:
+    """Draw a model's decision graph.
+
+    Example: `ruleml draw model.json why.png --data new.csv --row 3`
+    """
+    from ruleml.cli import inputs
+
+    if (row or bag) and not data:
+        raise typer.BadParameter("--row and --bag need --data")
+    check_outputs([output], [model, data])
+    rules, case = inputs.load_model(model), None
+    if data:
+        cases, row = inputs.read_cases(data, reading, rules, bag), row or 1
+        inputs.check_row(cases, row)
+        case = cases.X[row - 1] if rules.bags else cases.X[row - 1 : row]
+    ruleml.draw(rules, output, case, tree=tree - 1, max_rules=max_rules, title=title)
+    say(f"Wrote {output}.")
+
+
+@reads_data
+def report(
+    model: ModelFile,
+    output: Annotated[Path, typer.Argument(metavar="PAGE", help="The HTML file to write.")],
+    *,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Add coverage and errors on this file, but no row of it."
+        ),
+    ] = None,
+    target: TrueAnswers = None,
+    bag: BagColumn = None,
+    reading: Any,
+) -> None:
+    """Write one offline HTML page about a model.
+
+    Example: `ruleml report model.json report.html --data test.csv`
+    """
+    from ruleml.cli import inputs
+
+    if (target or bag) and not data:
+        raise typer.BadParameter("--target and --bag need --data")
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter("end it in .html; data goes after --data", param_hint="PAGE")
+    check_outputs([output], [model, data])
+    rules = inputs.load_model(model)
+    X, y = inputs.read_answered(data, reading, rules, target, bag) if data else (None, None)
+    ruleml.report(rules, output, X, y)
+    say(f"Wrote {output}.")
+
+
+def _sql(*flags: str, **details: Any) -> Any:
+    return typer.Option(*flags, rich_help_panel="SQL", **details)
+
+
+def export(
+    model: ModelFile,
+    language: Annotated[
+        Language,
+        typer.Argument(metavar="FORMAT", case_sensitive=False, help=f"{', '.join(Language)}."),
+    ],
+    *,
+    output: OutputFile = None,
+    prefix: Annotated[
+        str | None, typer.Option(help="Put before all names, so that models can share an engine.")
+    ] = None,
+    table: Annotated[str | None, _sql(help="The table to score; by default `data`.")] = None,
+    dialect: Annotated[
+        str | None, _sql(help="sqlite (the default), duckdb, postgres or spark.")
+    ] = None,
+    bag: Annotated[str | None, _sql(metavar="COLUMN", help="What groups rows into bags.")] = None,
+    scores: Annotated[bool, _sql("--scores", help="Add a column for each score.")] = False,
+) -> None:
+    """Write a model as a program that gives exactly its answers.
+
+    Example: `ruleml export model.json sql --table loans --dialect postgres`
+    """
+    from ruleml.cli.inputs import load_model
+
+    check_outputs([output], [model])
+    options = {"prefix": prefix, "table": table, "dialect": dialect, "bag": bag, "scores": scores}
+    given = {name: value for name, value in options.items() if value}
+    source = ruleml.export(load_model(model), language.value, **given)
+    with results(output) as file:
+        file.write(source)
+
+
+def ask(model: ModelFile) -> None:
+    """Decide one case in a dialogue that asks only for the facts that matter.
+
+    Example: `ruleml ask model.json`
+    """
+    from ruleml.cli.inputs import load_model
+
+    consultation = ruleml.consult(load_model(model))
+    try:
+        consultation.run()
+    except EOFError:
+        print()
+        raise ValueError("The answers ended before the decision was certain.") from None

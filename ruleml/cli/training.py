@@ -1,0 +1,155 @@
+"""From a file's columns to what `fit` learns from: targets, features, bags and weights."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ruleml.cli.inputs import answered_rows, find_column, find_columns, group
+from ruleml.cli.terminal import say
+from ruleml.data.files import Part
+from ruleml.data.files.cells import FLAG_WORDS
+from ruleml.data.files.parts import counted, listed
+from ruleml.data.table import learn_table
+
+_TARGET_NAME = re.compile(r"class|label|target|y|column\d+", re.I)
+_KEY_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|index|idx|key|no|nr|num|number|row|serial)\.?$|^id[\W_]|^unnamed|^#$)"
+    r"|[a-z]I[dD]$"
+)
+_FEWEST_KEYS = 8
+
+
+class Task(NamedTuple):
+    X: Any
+    y: Any  # a Series of classes, or a frame of labels
+    weights: np.ndarray | None
+    bag: str | None
+
+    @property
+    def multilabel(self) -> bool:
+        return self.y.ndim == 2
+
+
+def make_task(
+    part: Part,
+    target: list[str] | None,
+    bag: str | None,
+    weight: str | None,
+    ignore: list[str] | None,
+    use: list[str] | None,
+) -> Task:
+    frame = part.frame
+    targets = find_columns(target, frame, "--target") or _default_targets(part)
+    bag = find_column(bag, frame, "--bag") or part.bag
+    weight = find_column(weight, frame, "--weight") or part.weight
+    roles = [*targets, *filter(None, [bag, weight])]
+    if len(set(roles)) < len(roles):
+        raise ValueError("--target, --bag and --weight must name different columns.")
+    if weight and frame[weight].dtype.kind not in "iuf":
+        raise ValueError(f"--weight: {weight!r} does not hold numbers.")
+    if bag is None and "bag" in frame and "bag" not in roles:
+        say("Each row is a case of its own. If 'bag' groups rows into bags, add --bag bag.")
+
+    frame = answered_rows(frame, targets)
+    X = _features(frame.drop(columns=roles), part, ignore, use)
+    if bag:
+        shared = [name for name in roles if name != bag]
+        X, frame, _ = group(pd.concat([X, frame[roles]], axis=1), bag, list(X.columns), shared)
+    y = _labels(frame[targets]) if len(targets) > 1 else _classes(frame[targets[0]])
+    return Task(X, y, frame[weight].to_numpy(np.float64) if weight else None, bag)
+
+
+def _default_targets(part: Part) -> list[str]:
+    last = part.frame.columns[-1 - bool(part.weight)]
+    if part.targets:
+        return part.targets
+    if any("`labels`" in note for note in part.notes):
+        raise ValueError("The file's label count is outdated. Give --labels or --target.")
+    if part.notes[0] == "ARFF" or _TARGET_NAME.fullmatch(last):
+        say(f"Took the last column, {last!r}, as the target. --target names another.")
+        return [last]
+    raise ValueError(
+        f"Name the column to predict with --target. The columns are {listed(part.frame, 20)}."
+    )
+
+
+def _classes(column: pd.Series) -> pd.Series:
+    column = pd.Series(np.asarray(column), name=column.name).infer_objects()
+    if column.dtype.kind == "f" and (column % 1 == 0).all():  # floats only because of gaps
+        column = column.astype(np.int64)
+    distinct = column.nunique()
+    if column.dtype.kind in "fM" or distinct > max(20, len(column) / 2):
+        raise ValueError(
+            f"The target {column.name!r} has {counted(distinct, 'different value')}, such as "
+            f"{column.iloc[0]}, so it is a quantity or a name. These learners predict classes: "
+            "pick another --target, or cut this one into ranges."
+        )
+    return column
+
+
+def _labels(frame: pd.DataFrame) -> pd.DataFrame:
+    labels = {}
+    for name, column in frame.items():
+        codes, distinct = pd.factorize(np.asarray(column))
+        flags = [FLAG_WORDS.get(str(value).lower()) for value in distinct]
+        if None in flags:
+            raise ValueError(
+                f"Several targets must each be 0 or 1, but {name!r} holds "
+                f"{distinct.tolist()[flags.index(None)]!r}. Fit them one at a time with --target."
+            )
+        labels[name] = np.array(flags, np.int8)[codes]
+    return pd.DataFrame(labels)
+
+
+def _features(
+    X: pd.DataFrame, part: Part, ignore: list[str] | None, use: list[str] | None
+) -> pd.DataFrame:
+    wanted = set(find_columns(use, part.frame, "--use"))
+    reasons = dict.fromkeys(part.targets, "targets in this file")
+    reasons |= dict.fromkeys(find_columns(ignore, part.frame, "--ignore"), "as asked")
+    for name, dtype in X.dtypes.items():
+        is_first = name == part.frame.columns[0]
+        if name in wanted:
+            reasons.pop(name, None)
+            if dtype.kind == "O":
+                X[name] = X[name].astype("category")
+        elif name in reasons or isinstance(dtype, pd.SparseDtype):
+            continue
+        elif X.shape[1] > 1 and _is_key(X[name], is_first):
+            reasons[name] = "row numbers or keys; --use keeps a column"
+        elif dtype.kind == "O" and learn_table(X[[name]]).identifiers:
+            reasons[name] = "text that hardly repeats; --use keeps a column"
+    left_out = [name for name in X if name in reasons]
+    for reason in dict.fromkeys(reasons[name] for name in left_out):
+        say(f"Left out {listed(n for n in left_out if reasons[n] == reason)} ({reason}).")
+    if len(left_out) == X.shape[1]:
+        raise ValueError("No column is left to learn from. Check --separator, --ignore and --use.")
+    # Emptied, not dropped, so that a file with no header can still be matched by position.
+    is_sparse = all(isinstance(X[name].dtype, pd.SparseDtype) for name in X if name not in reasons)
+    empty = pd.arrays.SparseArray(np.zeros(len(X)), fill_value=0.0) if is_sparse else 0
+    for name in left_out:
+        X[name] = empty
+    return X
+
+
+def _is_key(column: pd.Series, is_first: bool) -> bool:
+    """Whether whole numbers or declared categories name the rows, and do not measure them."""
+    if len(column) < _FEWEST_KEYS or column.dtype.kind not in "iufO":
+        return False
+    distinct = column.nunique()
+    if distinct < 0.9 * len(column):
+        return False
+    if column.dtype.kind == "O":
+        return isinstance(column.dtype, pd.CategoricalDtype)
+    if not (column.dropna() % 1 == 0).all():
+        return False
+    name, low, high = str(column.name), column.min(), column.max()
+    counts_rows = low in (0, 1) and high - low < 1.1 * distinct and distinct == len(column)
+    is_long_and_nameless = name == "column1" and low >= 10_000
+    return bool(
+        _KEY_NAME.search(name)
+        or is_long_and_nameless
+        or (counts_rows and (is_first or column.is_monotonic_increasing))
+    )
