@@ -104,7 +104,7 @@ def unique_names(labels: Any, table: str = "X") -> list[str]:
 
 def _from_matrix(X: Any) -> Source:
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else None, X.data)
+        X = (X if X.dtype.kind == "f" else X.astype(object)).filled(np.nan)
     if X.ndim != 2:
         if X.shape == (0,):
             raise ValueError("X has no rows. Pass at least one.")
@@ -114,10 +114,11 @@ def _from_matrix(X: Any) -> Source:
         )
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported. Give real and imaginary parts a column each.")
+    n_rows, width = X.shape
     if sparse.issparse(X):
-        return Source(*X.shape, None, lambda j: X.tocsc()[:, [j]].toarray().ravel(), X)
+        return Source(n_rows, width, None, lambda j: X.tocsc()[:, [j]].toarray().ravel(), X)
     X = np.asarray(X)  # a np.matrix has no 1-D columns
-    return Source(*X.shape, None, lambda j: X[:, j], X if X.dtype.kind in "biuf" else None)
+    return Source(n_rows, width, None, lambda j: X[:, j], X if X.dtype.kind in "biuf" else None)
 
 
 def _from_pandas(frame: Any, keep_dtypes: bool) -> Source:

@@ -102,6 +102,12 @@ class Table:
             self.unseen,
         )
 
+    def copy(self) -> "Table":
+        """The same table in memory of its own."""
+        if self.sparse is not None:
+            return self  # the intake has copied it
+        return Table(self.schema, self.n_rows, list(self.block(0, self.n_rows)), unseen=self.unseen)
+
     def narrow(self, schema: Schema) -> "Table":
         """The columns of `schema`, which must be encoded as they are here."""
         if schema is self.schema:
@@ -120,6 +126,8 @@ def learn_table(X: Any, categorical_features: Any = None) -> Table:
 
     `categorical_features` gives the names, the positions or a mask of number-coded categories.
     """
+    if isinstance(X, Table):
+        return X
     source = open_source(X)
     if not source.n_rows:
         raise ValueError("X has no rows (0 samples). Pass at least one.")

@@ -1,12 +1,34 @@
 """The one place that says how kernels are compiled."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _CompileNotice(event.Listener):
+    """Says once why a first run is slow. Loading from the cache raises no such event."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        module = getattr(started.data["dispatcher"], "__module__", "")
+        if not self.said and module.startswith("ruleml."):
+            self.said = True
+            logging.getLogger("ruleml").warning(
+                "ruleml is compiling for this machine. It takes some seconds, on first use only."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Function) -> Function:

@@ -44,7 +44,7 @@ class Estimator(BaseEstimator):
         schema, identifiers = table.schema, set(table.identifiers)
         self._schema = schema.keep(set(schema.index) - identifiers) if identifiers else schema
         self.n_features_in_ = schema.width
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array(list(schema.index), object)
         return data
@@ -59,7 +59,8 @@ class Estimator(BaseEstimator):
         if not weights.all():
             # Such rows must not even decide a column's kind or bring a class.
             kept = np.flatnonzero(weights)
-            data, weights = self._learn_features(take_rows(X, kept)), weights[kept]
+            rows = X.take(kept) if isinstance(X, Table) else take_rows(X, kept)
+            data, weights = self._learn_features(rows), weights[kept]
             target = target.take(kept) if classes is not None else target.take(kept).seen()
         if target.multilabel and not self._takes_labels:
             raise ValueError(

@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from ruleml.data.columns import Value
-from ruleml.model.literals import column_text, output_text, value_text
+from ruleml.model.literals import column_text, output_text, percent_text, value_text
 from ruleml.model.rules import Rule
 
 _MOST_PRINTED_REASONS = 25
@@ -73,11 +73,12 @@ class Explanation:
     scores: Mapping[Any, float] = field(default_factory=dict)
     probability: float | None = None
     find_change: Callable[[], Change | None] | None = field(default=None, compare=False)
+    leaves: Sequence[Rule] = field(default=(), compare=False)
 
     @property
     def rules(self) -> list[Rule]:
-        """The rules that counted."""
-        return [reason.rule for reason in self.reasons if reason.rule is not None]
+        """The rules that counted. In a forest they are `leaves`, which the reasons condense."""
+        return [*(r.rule for r in self.reasons if r.rule is not None), *self.leaves]
 
     @property
     def instances(self) -> list[int]:
@@ -93,7 +94,8 @@ class Explanation:
     def headline(self) -> str:
         if isinstance(self.prediction, tuple):
             return f"Prediction: {', '.join(map(output_text, self.prediction)) or 'no label'}"
-        chance = "" if self.probability is None else f" (probability {self.probability:.2f})"
+        share = self.probability
+        chance = "" if share is None else f" (probability {percent_text(share)})"
         return f"Prediction: {output_text(self.prediction)}{chance}"
 
     def to_dict(self) -> dict[str, Any]:

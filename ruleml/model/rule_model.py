@@ -169,7 +169,13 @@ class RuleModel:
         """
         names = ["group", "pattern", "points", "conditions", "rows", "support", "precision", "lift"]
         records = [
-            (index, str(rule.pattern), dict(rule.points), rule.pattern.size, *self._measures(rule))
+            (
+                index,
+                str(rule.pattern),
+                dict(rule.points),
+                rule.pattern.size,
+                *rule.measures(self.evidence),
+            )
             for index, group in enumerate(self.groups)
             for rule in group.rules
         ]
@@ -222,15 +228,6 @@ class RuleModel:
         for block in blocks:
             result[done : (done := done + len(block))] = block
         return result
-
-    def _measures(self, rule: Rule) -> tuple[float, ...]:
-        rows = np.nan if rule.evidence is None else rule.evidence.rows
-        precision = np.nan if rule.precision is None else rule.precision
-        if self.evidence is None or not self.evidence.rows:
-            return rows, np.nan, precision, np.nan
-        output, favours = rule.claim or (self.outputs[0].name, True)
-        prior = self.evidence.share(output) if favours else 1 - self.evidence.share(output)
-        return rows, rows / self.evidence.rows, precision, precision / prior if prior else np.nan
 
 
 def model_of(source: Any) -> RuleModel:

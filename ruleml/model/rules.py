@@ -1,5 +1,6 @@
 """Rules, the outputs to which they give points, and the groups in which they stand."""
 
+import math
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,9 +62,10 @@ class Evidence:
         """The evidence of all rows. Give a row the weight 0 to leave it out."""
         return cls(weights.sum(), dict(zip(target.classes, target.totals(weights), strict=True)))
 
-    def share(self, output: OutputName) -> float:
-        """The part of the rows that has this class or label."""
-        return min(1.0, self.counts.get(output, 0.0) / self.rows) if self.rows else 0.0
+    def share(self, output: OutputName, has: bool = True) -> float:
+        """The part of the rows that has, or else lacks, this class or label."""
+        share = min(1.0, self.counts.get(output, 0.0) / self.rows) if self.rows else 0.0
+        return share if has else 1 - share
 
 
 @dataclass(frozen=True)
@@ -97,10 +99,18 @@ class Rule:
     def precision(self) -> float | None:
         """The share of the covered training rows on which its claim is right."""
         claim = self.claim
-        if self.evidence is None or claim is None or isinstance(claim[0], Helper):
+        if not (self.evidence and self.evidence.rows and claim) or isinstance(claim[0], Helper):
             return None
-        share = self.evidence.share(claim[0])
-        return share if claim[1] else 1 - share
+        return self.evidence.share(*claim)
+
+    def measures(self, totals: Evidence | None) -> tuple[float, float, float, float]:
+        """Rows, support, precision and lift, given the evidence of all rows; NaN where unknown."""
+        rows = math.nan if self.evidence is None else self.evidence.rows
+        precision = math.nan if self.precision is None else self.precision
+        if totals is None or not totals.rows:
+            return rows, math.nan, precision, math.nan
+        prior = totals.share(*self.claim) if self.claim else 0
+        return rows, rows / totals.rows, precision, precision / prior if prior else math.nan
 
     def head_text(self, name_outputs: bool = True) -> str:
         """As in "+61 for reject, -4 for accept"."""
@@ -122,12 +132,12 @@ class Rule:
         if claim is None or isinstance(claim[0], Helper):
             shown = sorted(evidence.counts, key=evidence.share)[-1:]
         elif claim[1]:
-            favoured = [name for name, gain in self.points.items() if gain > 0]
-            shown = [name for name in favoured if not isinstance(name, Helper)][:3]
+            favoured = [n for n, gain in self.points.items() if gain > 0 and type(n) is not Helper]
+            shown = favoured[:3]
         elif two_classes:
             shown = [name for name in two_classes if name != claim[0]]
         else:
-            against = percent_text(1 - evidence.share(claim[0]))
+            against = percent_text(evidence.share(*claim))
             return f"{parts[0]}, {against} not {output_text(claim[0])}"
         parts += [f"{percent_text(evidence.share(name))} {output_text(name)}" for name in shown]
         return ", ".join(parts if evidence.rows else parts[:1])

@@ -57,7 +57,7 @@ class Token(NamedTuple):
 
 def split_line(source: str, line: int) -> tuple[list[Token], str]:
     """A line's tokens, and its comment."""
-    tokens = []
+    tokens: list[Token] = []
     for match in _TOKEN.finditer(source.rstrip()):
         kind = str(match.lastgroup)
         text, column = match[kind], match.start(kind) + 1

@@ -180,7 +180,7 @@ def _owners(starts: np.ndarray, n_nodes: int, n_entries: int, part: str) -> np.n
     sizes = np.diff(starts.astype(np.int64))
     _require(len(sizes) == n_nodes and starts[0] == 0 and starts[-1] == n_entries, part)
     _require((sizes >= 0).all(), part)
-    return np.repeat(np.arange(n_nodes), sizes)
+    return np.repeat(np.arange(n_nodes), sizes.astype(np.intp))
 
 
 def _require(holds: Any, part: str) -> None:

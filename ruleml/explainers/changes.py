@@ -1,0 +1,160 @@
+"""The smallest change to a row that alters a model's decision.
+
+Smallest means in the fewest columns, and then by the least distance. All changes in one column
+are tried, then all in two, and so on while there are few enough. Past that the search follows the
+scores downhill, and its answer has no part that could be undone or made smaller.
+"""
+
+import numpy as np
+
+from ruleml.data.columns import MICROSECONDS_A_DAY, Column
+from ruleml.explainers.distinctions import Ranges, as_table, user_value
+from ruleml.kernels.bits import unpack
+from ruleml.model import Change, ColumnCondition, Pattern, RuleGroup, RuleModel, Tree, cover
+
+_WORK = 30_000_000  # about the number of cells and tests that one batch of trials may cost
+_MOST_TRIALS = 100_000
+_BEAM = 3
+_MOST_STEPS = 30
+
+
+def smallest_change(model: RuleModel, ranges: list[Ranges], row: np.ndarray) -> Change | None:
+    """For a row in the float64 form, or None if no change was found that alters the decision."""
+    search = _Search(model, ranges, row)
+    changed = search.try_all()
+    if changed is None:
+        return None
+    columns = model.schema.columns
+    values = {columns[j].name: user_value(columns[j], changed[j]) for j in _differing(changed, row)}
+    return Change(values, model.predict(as_table(model, changed[None])).tolist()[0])
+
+
+class _Search:
+    """A move gives one column a new value. A plan is a row of moves, padded with -1."""
+
+    def __init__(self, model: RuleModel, ranges: list[Ranges], row: np.ndarray) -> None:
+        self.model, self.row = model, row
+        tests = sum(200 if isinstance(g, Tree) else len(g.rules) for g in model.groups)
+        self.budget = int(np.clip(_WORK // (4 * len(row) + tests + 1), 256, _MOST_TRIALS))
+        moves = [
+            (j, value, distance)
+            for j, column in enumerate(model.schema.columns)
+            for value, distance in _moves(column, ranges[j], row[j])
+        ]
+        nearest = sorted(moves, key=lambda move: move[2])[: 4 * self.budget]
+        table = np.array(sorted(nearest, key=lambda move: move[::2]), float).reshape(-1, 3)
+        self.columns, self.values, self.distances = (
+            table[:, 0].astype(int),
+            table[:, 1],
+            table[:, 2],
+        )
+        self.answer = model.decider.answers(model.scores(as_table(model, row[None])))[0]
+
+    def try_all(self) -> np.ndarray | None:
+        n_moves = len(self.columns)
+        next_column = np.searchsorted(self.columns, self.columns, "right")
+        plans = np.arange(n_moves)[:, None]
+        while len(plans):
+            if (best := self._best(plans, self._leads(plans))) is not None:
+                return self._apply(best[None])[0]
+            firsts = next_column[plans[:, -1]]
+            counts = n_moves - firsts
+            if counts.sum() > self.budget:
+                return self._descend()
+            extra = np.arange(counts.sum()) + np.repeat(firsts - np.cumsum(counts) + counts, counts)
+            plans = np.column_stack([np.repeat(plans, counts, axis=0), extra])
+        return None
+
+    def _descend(self) -> np.ndarray | None:
+        steps, beam = self._steps(), np.full((1, 0), -1)
+        lowest = np.inf
+        for _ in range(_MOST_STEPS):
+            plans = np.hstack([np.repeat(beam, len(steps), axis=0), np.tile(steps, (len(beam), 1))])
+            leads = self._leads(plans)
+            if (best := self._best(plans, leads)) is not None:
+                return self._apply(self._shrink(best)[None])[0]
+            distinct, places = np.unique(leads, return_index=True)
+            if distinct[0] >= lowest:
+                break
+            beam, lowest = plans[places[:_BEAM]], distinct[0]
+        return None
+
+    def _steps(self) -> np.ndarray:
+        """Single moves, and plans that make a whole rule match: no one move may hint at those."""
+        rules = [r for g in self.model.groups if isinstance(g, RuleGroup) for r in g.rules]
+        bodies = [[c for c in rule.pattern if isinstance(c, ColumnCondition)] for rule in rules]
+        conditions = list(dict.fromkeys(condition for body in bodies for condition in body))
+        singles = np.arange(-1, len(self.columns))[:, None]
+        trials = as_table(self.model, self._apply(singles))
+        passes = unpack(cover([Pattern([c]) for c in conditions], trials), len(singles))
+        # A column's moves are in order of distance, and the first trial is the row itself.
+        nearest = dict(zip(conditions, passes.argmax(axis=1) - 1, strict=True))
+        steps = np.full((len(singles) + len(bodies), max([1, *map(len, bodies)])), -1)
+        steps[: len(singles), :1] = singles
+        for step, body in zip(steps[len(singles) :], bodies, strict=True):
+            step[: len(body)] = [nearest[condition] for condition in body]
+        return steps
+
+    def _shrink(self, plan: np.ndarray) -> np.ndarray:
+        """Undo or shorten one move at a time, for as long as the decision stays altered."""
+        plan = np.array(list({self.columns[move]: move for move in plan if move >= 0}.values()))
+        while True:
+            variants = [plan]
+            for place, move in enumerate(plan):
+                nearer = range(np.searchsorted(self.columns, self.columns[move]), move)
+                variants += [
+                    np.where(np.arange(len(plan)) == place, m, plan) for m in (-1, *nearer)
+                ]
+            best = self._best(np.array(variants), self._leads(np.array(variants)))
+            if best is None or np.array_equal(best, plan):
+                return plan
+            plan = best[best >= 0]
+
+    def _apply(self, plans: np.ndarray) -> np.ndarray:
+        rows = np.tile(self.row, (len(plans), 1))
+        for moves in plans.T:
+            made = np.flatnonzero(moves >= 0)
+            rows[made, self.columns[moves[made]]] = self.values[moves[made]]
+        return rows
+
+    def _leads(self, plans: np.ndarray) -> np.ndarray:
+        """How far the present answer stays ahead, or minus infinity where it has changed."""
+        leads, decider = [], self.model.decider
+        for start in range(0, len(plans), self.budget):
+            rows = self._apply(plans[start : start + self.budget])
+            scores = self.model.scores(as_table(self.model, rows))
+            logits = decider.logits(scores)
+            own = logits[:, self.answer].copy()
+            logits[:, self.answer] = -np.inf
+            lead = own - np.logaddexp.reduce(logits, axis=1)
+            leads.append(np.where(decider.answers(scores) == self.answer, lead, -np.inf))
+        return np.concatenate(leads)
+
+    def _best(self, plans: np.ndarray, leads: np.ndarray) -> np.ndarray | None:
+        altering = plans[leads == -np.inf]
+        if not len(altering):
+            return None
+        distances = np.where(altering >= 0, self.distances[altering], 0).sum(axis=1)
+        return altering[np.lexsort([distances, (altering >= 0).sum(axis=1)])[0]]
+
+
+def _moves(column: Column, ranges: Ranges, value: float) -> list[tuple[float, float]]:
+    """The nearest value in each other range, and its distance, which is under 1 along a scale."""
+    to_missing = [(np.nan, 3.0)] if ranges.tests_missing and not np.isnan(value) else []
+    if column.kind.is_numeric or column.kind.is_temporal:
+        if not np.isfinite(value):
+            return [(other, 1.0) for other in ranges.least.tolist()] + to_missing
+        values = np.clip(value, ranges.least, ranges.greatest)
+        values = values[values != value]
+        spread = max(abs(value), np.ptp(ranges.least) if len(ranges.least) else 0)
+        usual = 365 * MICROSECONDS_A_DAY if column.kind.is_temporal else spread
+        distances = np.abs(values - value) / (np.abs(values - value) + usual)
+    else:
+        values = ranges.least[ranges.least != value]
+        unseen = column.kind.is_categorical & (values == len(column.categories))
+        distances = np.where(unseen, 2.0, 1.0)
+    return [*zip(values.tolist(), distances.tolist(), strict=True), *to_missing]
+
+
+def _differing(first: np.ndarray, second: np.ndarray) -> list[int]:
+    return np.flatnonzero((first != second) & ~(np.isnan(first) & np.isnan(second))).tolist()

@@ -1,0 +1,145 @@
+"""Each rule's record on any data, and the rules that an editor should look at."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ruleml.data.target import Target, check_same_length, check_weights, learn_target
+from ruleml.explainers.influence import counting
+from ruleml.model import (
+    Evidence,
+    Helper,
+    Pattern,
+    Rule,
+    RuleGroup,
+    RuleModel,
+    ScoreTest,
+    cover,
+    model_of,
+)
+from ruleml.model.matcher import Rows
+
+# Two rules are alike if this much of the rows that either matches are matched by both.
+_ALIKE = 0.95
+# Rules with different patterns can share fewer rows than this by chance.
+_FEWEST_TELLING_ROWS = 5
+_MOST_NAMED = 5
+
+
+def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+    """Measure every rule on `X` and `y`.
+
+    Returns
+    -------
+    DataFrame with one row for each of `model.rules`:
+
+    - `rows`, `coverage`: the weight, and the share, of the rows for which the rule counts. In a
+      list or a chain of tests, those are the rows that get as far as the rule.
+    - `precision`: the share of them on which its strongest claim is right; `lift`: that, over the
+      claim's share in all rows.
+    - `never_fires`; `repeats` and `contradicts`: the other rules that match the same rows (95% of
+      them, or by having the same pattern), and agree or disagree with it. Trees are not compared.
+    - `remark`: the same in words, with rules numbered from 1.
+    """
+    model = model_of(model)
+    data, target = model.read(X), _target(model, y)
+    check_same_length(data.n_rows, target, "bags" if model.bags else "rows")
+    weights = check_weights(sample_weight, data.n_rows)
+    fired, truth = counting(model, data), _truth(model, target)
+    weighted = sparse.diags_array(weights) @ truth
+    rows, counts = fired.T @ weights, sparse.csr_array(fired.T @ weighted)
+    names = [output.name for output in model.answers]
+    totals = Evidence(weights.sum(), dict(zip(names, weighted.sum(axis=0), strict=True)))
+    rules, records = list(model.rules), []
+    for index, rule in enumerate(rules):
+        entries = slice(*counts.indptr[index : index + 2])
+        found = zip(counts.indices[entries], counts.data[entries], strict=True)
+        evidence = Evidence(rows[index], {names[place]: count for place, count in found})
+        measures = replace(rule, evidence=evidence).measures(totals)
+        records.append((str(rule.pattern), dict(rule.points), *measures, not rows[index]))
+    columns = ["pattern", "points", "rows", "coverage", "precision", "lift", "never_fires"]
+    frame = pd.DataFrame(records, columns=columns).rename_axis("rule")
+    related: dict[str, list[list[int]]] = {
+        k: [[] for _ in rules] for k in ("repeats", "contradicts")
+    }
+    for first, second in _alike_pairs(model, rules, data):
+        if relation := _relation(rules[first], rules[second], model.multilabel):
+            related[relation][first].append(second)
+            related[relation][second].append(first)
+    for relation, lists in related.items():
+        frame[relation] = pd.Series([sorted(others) for others in lists], dtype=object)
+    frame["remark"] = list(
+        map(_remark, frame["never_fires"], frame["repeats"], frame["contradicts"])
+    )
+    return frame
+
+
+def _target(model: RuleModel, y: Any) -> Target:
+    target = learn_target(y, model.classes if model.multilabel and np.ndim(y) != 1 else None)
+    if target.multilabel != model.multilabel:
+        wanted = "a 0/1 column for each label" if model.multilabel else "one class a row"
+        raise ValueError(f"This model needs {wanted} in y.")
+    if not set(target.classes) & set(model.classes):
+        raise ValueError(
+            f"y holds {list(target.classes[:5])}, but the model's classes are "
+            f"{list(model.classes[:5])}. Spell them as the model does."
+        )
+    return target
+
+
+def _truth(model: RuleModel, target: Target) -> sparse.csr_array:
+    """A (rows, answers) matrix of which outputs are right."""
+    found: Sequence[Any] = target.classes
+    matrix = target.matrix
+    if isinstance(model.answers[0].name, tuple):
+        sets = np.split(matrix.sorted_indices().indices, matrix.indptr[1:-1])
+        found = [tuple(target.classes[place] for place in places) for places in sets]
+        matrix = sparse.eye_array(target.n_rows, format="csr")
+    places = np.array([model.output_index.get(name, -1) for name in found])
+    known = np.flatnonzero(places >= 0)
+    shape = len(found), len(model.answers)
+    return matrix @ sparse.csr_array((np.ones(len(known)), (known, places[known])), shape)
+
+
+def _alike_pairs(model: RuleModel, rules: list[Rule], data: Rows) -> Iterator[tuple[int, int]]:
+    by_pattern: dict[frozenset[Any], list[int]] = {}
+    for group, start in zip(model.groups, model.group_starts, strict=False):
+        for index in range(start, start + len(group.rules)) if isinstance(group, RuleGroup) else ():
+            same = by_pattern.setdefault(frozenset(rules[index].pattern), [])
+            yield from ((earlier, index) for earlier in same)
+            same.append(index)
+    twins = [same for key, same in by_pattern.items() if not any(type(c) is ScoreTest for c in key)]
+    patterns: list[Pattern] = [rules[same[0]].pattern for same in twins]
+    bits = cover(patterns, data)
+    sizes = np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
+    order = np.argsort(sizes, kind="stable")
+    bits, sizes = bits[order], sizes[order]
+    # Only rules of nearly one size can be alike.
+    for place in np.flatnonzero(sizes >= _FEWEST_TELLING_ROWS):
+        near = slice(place + 1, np.searchsorted(sizes, sizes[place] / _ALIKE, "right"))
+        both = np.bitwise_count(bits[near] & bits[place]).sum(axis=1, dtype=np.int64)
+        for other in order[near][both >= _ALIKE * (sizes[near] + sizes[place] - both)]:
+            yield from ((first, second) for first in twins[order[place]] for second in twins[other])
+
+
+def _relation(first: Rule, second: Rule, multilabel: bool) -> str | None:
+    if shared := [name for name in first.points if name in second.points]:
+        agreement = sum(first.points[name] * second.points[name] for name in shared)
+        return "repeats" if agreement > 0 else "contradicts"
+    claims = [rule.claim for rule in (first, second)]
+    rivals = all(claim and claim[1] and not isinstance(claim[0], Helper) for claim in claims)
+    return "contradicts" if rivals and not multilabel else None
+
+
+def _remark(never_fires: bool, repeats: list[int], contradicts: list[int]) -> str:
+    parts = ["never fires"] if never_fires else []
+    for verb, others in (("repeats", repeats), ("contradicts", contradicts)):
+        if others:
+            numbers = ", ".join(str(other + 1) for other in others[:_MOST_NAMED])
+            more = " and others" if len(others) > _MOST_NAMED else ""
+            parts.append(f"{verb} rule{'s' * (len(others) > 1)} {numbers}{more}")
+    return "; ".join(parts)

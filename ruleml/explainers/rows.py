@@ -1,0 +1,177 @@
+"""`explain`: why each row or bag got its answer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ruleml.data.bags import Bags
+from ruleml.data.columns import Value
+from ruleml.data.sources import one_row
+from ruleml.data.table import Table
+from ruleml.explainers.changes import smallest_change
+from ruleml.explainers.distinctions import Ranges, column_ranges
+from ruleml.explainers.influence import counting, node_means
+from ruleml.explainers.sentences import conclusion, condition_sentence, listing
+from ruleml.kernels.bits import unpack
+from ruleml.model import (
+    Change,
+    ColumnCondition,
+    Explanation,
+    InstanceCount,
+    OnDemand,
+    OutputName,
+    Reason,
+    RuleModel,
+    ScoreTest,
+    Tree,
+    cover,
+    model_of,
+)
+from ruleml.model.literals import count_text, output_text
+from ruleml.model.matcher import Rows
+
+_MOST_FOREST_REASONS = 5
+
+
+def explain(model: Any, X: Any) -> Sequence[Explanation]:
+    """One `Explanation` for each row or bag of `X`, made when it is asked for.
+
+    `model` is any fitted ruleml classifier, or a `RuleModel`. `X` may also be one row, as a Series
+    or a dict.
+
+    >>> import ruleml
+    >>> model = ruleml.parse("Test 1: reject? Start at -2\\n +5 if age > 60\\nOtherwise: accept")
+    >>> print(ruleml.explain(model, {"age": 71})[0])
+    Prediction: reject (probability 92%)
+      Rule 1 gives +5 for reject, because age is 71 (over 60).
+    Test 1, reject? -2 at the start + 5 = 3: above 0, so yes.
+    It would be accept if age were 60.
+    """
+    model = getattr(model, "best_estimator_", model)
+    if hasattr(model, "explain"):
+        return model.explain(X if getattr(model, "_takes_bags", False) else one_row(X))
+    model = model_of(model)
+    data = model.read(X if model.bags else one_row(X))
+    return OnDemand(data.n_rows, _Explainer(model, data).explanation)
+
+
+class _Explainer:
+    def __init__(self, model: RuleModel, data: Rows) -> None:
+        self.model = model
+        # The caller may change X before an explanation is made.
+        self.table = (data.instances if isinstance(data, Bags) else data).copy()
+        self.starts = data.starts if isinstance(data, Bags) else None
+        self.is_forest = sum(isinstance(group, Tree) for group in model.groups) > 1
+
+    @cached_property
+    def ranges(self) -> list[Ranges]:
+        return column_ranges(self.model)
+
+    def explanation(self, index: int) -> Explanation:
+        model = self.model
+        start, stop = (index, index + 1) if self.starts is None else self.starts[index : index + 2]
+        table = self.table.take(slice(start, stop))
+        data = Bags(table, np.array([0, table.n_rows])) if model.bags else table
+        scores, fired = model.scores(data), np.sort(counting(model, data).indices).tolist()
+        answer, probability = model.decider.answers(scores)[0], None
+        if model.multilabel:
+            prediction: Any = tuple(model.classes[place] for place in np.flatnonzero(answer))
+        else:
+            prediction = model.classes[answer]
+            probability = float(model.decider.probabilities(scores)[0, answer])
+        sums = dict(zip(model.output_index, scores[0].tolist(), strict=True))
+        leaves = self._leaves(fired) if self.is_forest else {}
+        reasons = self._condense(leaves, table, self._outputs_to_tell(scores)) if leaves else []
+        reasons += [self._reason(rule, table, sums) for rule in fired if rule not in leaves]
+        rules = None if leaves else [reason.rule for reason in reasons if reason.rule]
+        leaf_rules = list(leaves)
+        return Explanation(
+            prediction,
+            reasons,
+            conclusion(model, rules, scores),
+            sums,
+            probability,
+            None if model.multilabel or model.bags else lambda: self._change(table),
+            OnDemand(len(leaf_rules), lambda place: model.rules[leaf_rules[place]]),
+        )
+
+    def _change(self, table: Table) -> Change | None:
+        if len(self.model.classes) == 1:
+            return None
+        return smallest_change(self.model, self.ranges, table.block(0, 1)[:, 0])
+
+    def _reason(self, index: int, table: Table, sums: dict[OutputName, int]) -> Reason:
+        rule, row = self.model.rules[index], {} if self.model.bags else table.row(0)
+        causes, instances = [], list[int]()
+        for condition in rule.pattern:
+            if isinstance(condition, ScoreTest):
+                limit = f"{'over' if condition.above else 'at most'} {condition.points}"
+                name = output_text(condition.output)
+                causes.append(f"the score for {name} is {sums[condition.output]} ({limit})")
+            elif isinstance(condition, InstanceCount):
+                bits = cover([condition.pattern], table)[0]
+                found = np.flatnonzero(unpack(bits, table.n_rows)).tolist()
+                places = f": at {listing([*map(str, found)])}" if found else ""
+                causes.append(f"{condition} ({len(found)} of {table.n_rows}{places})")
+                instances += found
+            else:
+                causes.append(condition_sentence(condition, row[condition.column]))
+        because = f"because {' and '.join(causes)}" if causes else "with no condition"
+        values = {name: row[name] for name in rule.pattern.columns if name in row}
+        text = f"Rule {index + 1} gives {rule.head_text()}, {because}."
+        return Reason(text, rule, index, values, tuple(dict.fromkeys(instances)))
+
+    def _leaves(self, fired: list[int]) -> dict[int, tuple[Tree, int]]:
+        """The tree and the node of each fired rule that is a leaf."""
+        starts = self.model.group_starts
+        places = (np.searchsorted(starts, fired, "right") - 1).tolist()
+        return {
+            rule: (tree, int(tree.leaves[rule - starts[place]]))
+            for rule, place in zip(fired, places, strict=True)
+            if isinstance(tree := self.model.groups[place], Tree)
+        }
+
+    def _outputs_to_tell(self, scores: np.ndarray) -> list[OutputName]:
+        model = self.model
+        if model.decision.picks_one:
+            return [model.answers[model.decider.winners(scores)[0]].name]
+        chosen = np.flatnonzero(model.decider.answers(scores)[0]).tolist()
+        return [model.answers[p].name for p in chosen or [scores[0, : len(model.answers)].argmax()]]
+
+    def _condense(
+        self, leaves: dict[int, tuple[Tree, int]], table: Table, names: list[OutputName]
+    ) -> list[Reason]:
+        """Credit each step of each path with the change in mean points that it brings."""
+        gains: dict[tuple[OutputName, str], dict[ColumnCondition, float]] = defaultdict(dict)
+        for tree, leaf in leaves.values():
+            told = [name for name in names if name in tree.outputs]
+            _, means = node_means(tree, [tree.outputs.index(name) for name in told])
+            node = leaf
+            for condition in reversed(tree.path(leaf)):
+                parent = tree.parents[node]
+                for name, gain in zip(told, (means[node] - means[parent]).tolist(), strict=True):
+                    tests = gains[name, condition.column]
+                    tests[condition] = tests.get(condition, 0) + gain
+                node = parent
+        row, reasons = table.row(0), []
+        for name in names:
+            own = [tests for (output, _), tests in gains.items() if output == name]
+            own.sort(key=lambda tests: -abs(sum(tests.values())))
+            count = max(2, _MOST_FOREST_REASONS // len(names))
+            reasons += [_column_reason(name, tests, row) for tests in own[:count]]
+        return reasons
+
+
+def _column_reason(
+    name: OutputName, tests: dict[ColumnCondition, float], row: dict[str, Value | None]
+) -> Reason:
+    gain = round(sum(tests.values()))
+    main = max(tests, key=lambda condition: tests[condition] * (1 if gain >= 0 else -1))
+    others = f", with {count_text(len(tests) - 1, 'other test')} on it" if len(tests) > 1 else ""
+    cause = condition_sentence(main, row[main.column])
+    text = f"{gain:+} for {output_text(name)} beside an average row, because {cause}{others}."
+    facts = {"output": output_text(name), "gain": gain, "pattern": str(main)}
+    return Reason(text, values={main.column: row[main.column]}, facts=facts)

@@ -1,0 +1,139 @@
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ruleml
+from tests.frames import MESSY_RULES, messy_frame
+from tests.models import SHAPES, as_records, edge_data, holds, random_model
+
+SINGLE = ["binary", "chain", "highest", "list", "tree", "forest", "pairwise"]
+CASE = {
+    "age (years)": 71,
+    "income": 900.5,
+    "region": "north",
+    "member": True,
+    "signup": "2021-05-01",
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_explanations_tell_what_the_model_did(shape):
+    model = random_model(shape, 1)
+    data = edge_data(model, 12)
+    found = zip(ruleml.explain(model, data), as_records(data), model.predict(data), strict=True)
+    for explanation, row, predicted in found:
+        if model.multilabel:
+            predicted = tuple(model.classes_[predicted == 1])
+        assert explanation.prediction == predicted
+        assert all(holds(c, row, explanation.scores) for r in explanation.rules for c in r.pattern)
+        first = model.outputs[0]
+        earned = sum(rule.points.get(first.name, 0) for rule in explanation.rules)
+        assert explanation.scores[first.name] == first.start + earned
+        assert json.dumps(explanation.to_dict())
+        assert str(explanation).startswith("Prediction: ")
+
+
+def test_the_sentences():
+    assert str(ruleml.explain(ruleml.parse(MESSY_RULES), CASE)[0]).splitlines() == [
+        "Prediction: review (probability 92%)",
+        '  Rule 3 gives +62 for review, because region is "north".',
+        "Test 1, reject? -32 at the start, unchanged: not above 0, so no.",
+        "Test 2, review? -30 at the start + 62 = 32: above 0, so yes.",
+        "It would be reject if member were false.",
+    ]
+
+
+def test_a_chain_stops_at_the_test_that_decides():
+    explanation = ruleml.explain(ruleml.parse(MESSY_RULES), CASE | {"income": None})[0]
+    assert [str(rule.pattern) for rule in explanation.rules] == ["income is missing"]
+
+
+@pytest.mark.parametrize("shape", SINGLE)
+def test_the_change_alters_the_decision_and_no_single_value_beats_it(shape):
+    for seed in range(2):
+        model = random_model(shape, seed)
+        rows, others = as_records(edge_data(model, 10, seed)), as_records(edge_data(model, 60, 9))
+        for row, explanation in zip(rows, ruleml.explain(model, rows), strict=True):
+            swaps = [
+                row | {n: v} for other in others for n, v in other.items() if n != "age (years)"
+            ]
+            if (model.predict(swaps) != explanation.prediction).any():
+                assert len(explanation.change.values) == 1
+            if change := explanation.change:
+                assert model.predict([row | change.values])[0] == change.prediction
+                assert change.prediction != explanation.prediction
+
+
+def test_a_change_in_many_columns_is_found_and_is_minimal():
+    wanted = " and ".join(f"x{j} > 2.5" for j in range(7))
+    noise = "".join(f"-1 if x{j} > {cut}\n" for j in range(7, 60) for cut in (1, 2, 3))
+    model = ruleml.parse(f"Test 1: a? Start at -1\n+5 if {wanted}\n{noise}Otherwise: b")
+    change = ruleml.explain(model, {f"x{j}": 0 for j in range(60)})[0].change
+    assert change.values == {f"x{j}": 2.51 for j in range(7)}
+
+
+def test_later_edits_to_the_data_do_not_reach_the_explanations():
+    model = ruleml.parse("Test 1: a?\n+1 if x0 > 0\nOtherwise: b\nColumns: x0 number @0")
+    X = np.ones((2, 1))
+    explanations = ruleml.explain(model, X)
+    X[:] = -1
+    assert [explanation.prediction for explanation in explanations] == ["a", "a"]
+
+
+def test_a_bag_names_its_instances():
+    model = ruleml.parse("Test 1: a?\n+1 if at least 2 instances have x > 3\nOtherwise: b")
+    assert ruleml.explain(model, [pd.DataFrame({"x": [9, 0, 1, 4]})])[0].instances == [0, 3]
+
+
+def test_a_forest_is_condensed_to_the_column_that_matters():
+    X = pd.DataFrame(np.random.default_rng(0).random((500, 4)), columns=[*"abcd"])
+    forest = ruleml.RandomDecisionTreesClassifier(n_estimators=30).fit(X, X["c"] > 0.5)
+    explanation = ruleml.explain(forest, {"a": 0.5, "b": 0.5, "c": 0.9, "d": 0.5})[0]
+    assert list(explanation.reasons[0].values) == ["c"]
+    assert len(explanation.reasons) <= 5 and len(explanation.rules) == 30
+    assert ruleml.importances(forest).index[0] == "c"
+
+
+def test_importance_weighs_points_by_how_often_they_vary():
+    rules = "+10 if a > 0.5\n+90 if b > 5\n+5 if c > 0.5 and d is present"
+    model = ruleml.parse(f"Test 1: yes?\n{rules}\nOtherwise: no")
+    X = pd.DataFrame(itertools.product([0, 1], repeat=4), columns=[*"abcd"])
+    assert ruleml.importances(model, X).to_dict() == pytest.approx(
+        {"a": 2 / 3, "c": 1 / 6, "d": 1 / 6, "b": 0}
+    )
+    assert ruleml.importances(model, X, by="rule").index.tolist() == [0, 2, 1]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_can_be_measured(shape):
+    model = random_model(shape)
+    data = edge_data(model, 60)
+    frame = ruleml.evaluate(model, data, model.predict(data))
+    assert len(frame) == len(model.rules)
+    assert (frame["rows"] <= model.firing(data).sum(axis=0)).all()
+    for by in ("column", "rule"):
+        assert ruleml.importances(model, by=by).sum() == pytest.approx(int(shape != "constant"))
+
+
+def test_evaluate_counts_the_rows_that_reach_a_rule():
+    X, y = messy_frame()
+    frame = ruleml.evaluate(ruleml.parse(MESSY_RULES), X, y)
+    assert frame["rows"][2] == ((X["region"] == "north") & (y != "reject")).sum()
+    assert (frame["precision"] == 1).all() and (frame["remark"] == "").all()
+    assert frame["lift"][0] == pytest.approx(1 / (y == "reject").mean())
+
+
+def test_evaluate_points_out_slips():
+    rules = ["+1 for a if x > 5", "+2 for a if x >= 6", "+1 for b if x > 5", "+1 for b if x > 99"]
+    model = ruleml.parse("\n".join([*rules, "Classes: a, b"]))
+    frame = ruleml.evaluate(model, pd.DataFrame({"x": range(20)}), ["b"] * 8 + ["a"] * 12)
+    assert frame["remark"].tolist() == [
+        "repeats rule 2; contradicts rule 3",
+        "repeats rule 1; contradicts rule 3",
+        "contradicts rules 1, 2",
+        "never fires",
+    ]
+    assert frame["precision"][0] == 12 / 14

@@ -1,0 +1,114 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+import ruleml
+from ruleml.data.atomic import replacing
+from ruleml.model import file_format, storage
+from tests.models import edge_data, random_model
+
+# Files as each format version wrote them, beside their printouts. They never change.
+FIXTURES = Path(__file__).parent / "saved_models"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    ruleml.save(random_model("chain"), tmp_path / "model.json")
+    return tmp_path / "model.json"
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.json")), ids=lambda path: path.stem)
+def test_saved_models_of_every_version_open_whole(path):
+    model, printout = ruleml.load(path), path.with_suffix(".txt").read_text(encoding="utf-8")
+    assert model.to_text() + "\n" == printout
+    data = edge_data(model, 50)
+    assert (model.predict_proba(data) == ruleml.parse(printout).predict_proba(data)).all()
+
+
+def test_every_version_has_its_fixtures():
+    versions = {path.parent.name for path in FIXTURES.glob("*/*.json")}
+    assert versions == {f"v{version + 1}" for version in range(file_format.VERSION)}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[:400], "damaged.*line"),
+        (lambda text: "[" * 100_000, "damaged"),
+        (lambda text: '{"rules": []}', "not a ruleml model"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"scale":4', '"scale":"4"', 1), r"at outputs\.0\.scale"),
+        (lambda text: text.replace('"name":"income"', '"name":"other"'), "no column 'income'"),
+    ],
+)
+def test_a_bad_file_is_named(saved, spoil, message):
+    saved.write_text(spoil(saved.read_text(encoding="utf-8")), encoding="utf-8")
+    with pytest.raises(ValueError, match=message) as caught:
+        ruleml.load(saved)
+    assert "model.json" in str(caught.value)
+
+
+def test_a_file_past_the_limit_is_neither_read_nor_written(saved, monkeypatch):
+    before = saved.read_bytes()
+    monkeypatch.setattr(storage, "MOST_BYTES", 100)
+    with pytest.raises(ValueError, match="limit"):
+        ruleml.load(saved)
+    with pytest.raises(ValueError, match="limit"):
+        ruleml.save(random_model("list"), saved)
+    assert saved.read_bytes() == before
+
+
+def test_a_failed_write_leaves_the_old_file(saved):
+    before = saved.read_bytes()
+    with pytest.raises(KeyboardInterrupt), replacing(saved) as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def places(node):
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from places(child)
+
+
+@pytest.mark.parametrize("shape", ["tree", "top_k", "pairwise", "label_set_chain", "bags"])
+def test_an_edited_file_is_refused_or_runs_as_it_prints(shape, tmp_path):
+    rng, path, original = random.Random(shape), tmp_path / "model.json", random_model(shape)
+    ruleml.save(original, path)
+    text, data, accepted = path.read_bytes(), edge_data(original, 40), 0
+    junk = [
+        -1,
+        0,
+        1,
+        2,
+        7,
+        10**6,
+        2**31 - 1,
+        10**30,
+        0.5,
+        None,
+        True,
+        "",
+        "present",
+        "date",
+        [],
+        {},
+    ]
+    for _ in range(150):
+        content = json.loads(text)
+        node, key = rng.choice(list(places(content)))
+        node[key] = rng.choice(junk)
+        path.write_text(json.dumps(content), encoding="utf-8")
+        try:
+            model = ruleml.load(path)
+            scores, printout = model.scores(data), model.to_text()
+        except ValueError:
+            continue
+        accepted += 1
+        assert (ruleml.parse(printout).scores(data) == scores).all(), (key, node[key])
+    assert accepted > 10
