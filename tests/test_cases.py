@@ -19,7 +19,7 @@ from tests.frames import messy_frame
 
 LAD = ("LADClassifier", "HierarchicalLADClassifier")
 
-estimator = each(ON_TABLES)
+estimator = each([e for e in ON_TABLES if hasattr(e, "predict") or hasattr(e, "transform")])
 classifier = each(CLASSIFIERS)
 labeller = each(ON_LABELS)
 # Those that search for cuts with the labels in view must find the exact one.
