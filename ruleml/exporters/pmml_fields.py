@@ -8,7 +8,7 @@ from ruleml.data.columns import Column, Kind
 from ruleml.exporters.names import refuse_characters
 
 _NOT_IN_XML = "\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
-_TIME = r"(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d(?:\.\d+)?))?)?"
+_TIME = r"(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.(\d{1,6})(\d*))?)?)?"
 _ZONE = r"(?:Z|([+-]\d\d):(\d\d))"
 _TIME_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
@@ -56,11 +56,11 @@ def time_fields(column: Column, result: str, new_name: Callable[[str], str]) -> 
 
     def define(part: str, formula: tuple) -> Field:
         name = Field(new_name(f"{column.name} {part}"))
-        fields.append(derived(name, formula))
+        fields.append(derived(name, ("if", ("isNotMissing", text), formula)))
         return name
 
     def read(part: str, groups: str) -> Field:
-        return define(part, ("if", ("isNotMissing", text), ("replace", text, layout, groups)))
+        return define(part, ("replace", text, layout, groups))
 
     year, month, day, hour, minute, second = (
         read(part, f"0${group}") for group, part in enumerate(_TIME_PARTS, 1)
@@ -73,12 +73,13 @@ def time_fields(column: Column, result: str, new_name: Callable[[str], str]) -> 
     days = ("+", ("+", ("*", year, 365), leap_days), ("+", month_days, ("-", day, 719469)))
     minutes: tuple = ("+", ("*", define("days", days), 1440), ("+", ("*", hour, 60), minute))
     if zoned:
-        zone = read("zone as hhmm", "$7$8.0")
+        zone = read("zone as hhmm", "$9$10.0")
         minutes = ("-", minutes, ("-", zone, ("*", _quotient(("+", zone, 50), 100), 40)))
     # Thresholds are whole microseconds, so half of one stands for any finer part.
-    fine = define("microseconds", ("/", ("floor", ("+", ("*", second, 10**9), 0.5)), 1000))
-    halved = ("/", ("+", ("floor", fine), ("ceil", fine)), 2)
-    return [*fields, derived(result, ("+", ("*", minutes, 60_000_000), halved))]
+    finer = ("/", ("ceil", read("finer part", "0.$8")), 2)
+    fraction = ("+", ("floor", ("+", ("*", read("fraction", "0.$7"), 10**6), 0.5)), finer)
+    whole = ("*", ("+", ("*", minutes, 60), second), 10**6)
+    return [*fields, derived(result, ("if", ("isNotMissing", text), ("+", whole, fraction)))]
 
 
 def _quotient(dividend: object, divisor: int) -> tuple:
