@@ -1,0 +1,150 @@
+"""The associative classifier with one model for all rows."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+from scipy.special import logit
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, least_labels
+from ruleml.learners.association.rule_list import RuleList
+from ruleml.learners.association.scorecard import Scorecard
+from ruleml.learners.base import RuleClassifier, Training
+from ruleml.learners.running import with_progress
+from ruleml.model import Decision, Evidence, Link, RuleGroup, RuleModel
+
+
+class AssociativeClassifier(RuleClassifier):
+    """Class association rules, each with a ranked list of labels in its head.
+
+    Every test on a column is an item. A pass mines, for each label, the itemsets in whose rows
+    the label is most in excess, and keeps those that deal with enough rows to pay for their
+    conditions. The next pass mines what is still not dealt with, until nothing is found.
+    `model_.to_frame()` gives each rule's support, confidence (`precision`) and lift.
+
+    Parameters
+    ----------
+    combine : {"add", "first"}, default="add"
+        With "add", every rule that matches adds points to its labels. With "first", as in MMAC,
+        the first rule that matches decides, and its points are its confidences in percent.
+    min_support : int or float, default=2
+        The least number of rows, or share of the rows, that have both a rule's body and its label.
+    min_confidence : float, default=0.05
+        The least share of a rule's rows that have a label in its head.
+    max_conditions : int, default=3
+        The most conditions in a rule, up to 20.
+    max_rules : int, default=1000
+    price : float, default=0.5
+        What a condition must save in log loss, in units of ln(number of items). A higher price
+        gives a smaller model.
+    beam_width : int, default=3
+        How many itemsets of each length are extended for a label in a pass.
+    max_bins : int, default=16
+        The number of ranges into which a numeric column is cut. Its two sharpest cuts are added.
+    threshold : float, default=1/3
+        A label applies above this probability. If every training row had a label, a row that
+        would get none gets its likeliest. Single-label data takes the likeliest class.
+    categorical_features : list of str or int, optional
+        Columns whose numbers are codes for categories.
+    n_jobs : int, optional
+        Workers that mine different labels.
+    verbose : bool, default=False
+
+    Attributes
+    ----------
+    model_ : RuleModel
+    classes_ : ndarray
+
+    Notes
+    -----
+    After Thabtah, Cowling and Peng (2004), "MMAC: a new multi-class, multi-label associative
+    classification approach". MMAC lists all frequent itemsets, which wide or correlated data makes
+    impossible. A beam bounds time and memory here, but may miss items that matter only together.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"sky": ["clear", "cloudy", "storm"] * 20})
+    >>> Y = pd.DataFrame({"rain": X["sky"] == "storm", "dark": X["sky"] != "clear"})
+    >>> AssociativeClassifier(combine="first").fit(X, Y).model_.rules[:2]
+    (<Rule +100 for dark, +50 for rain if sky != "clear">, <Rule +0 always>)
+    """
+
+    _takes_labels = True
+    _parameter_constraints: ClassVar[dict[str, Any]] = SHARED_CONSTRAINTS | {
+        "combine": [StrOptions({"add", "first"})],
+        "min_confidence": [Interval(Real, 0, 1, closed="both")],
+        "max_rules": [Interval(Integral, 1, None, closed="left")],
+        "price": [Interval(Real, 0, None, closed="neither")],
+        "beam_width": [Interval(Integral, 1, 1000, closed="both")],
+    }
+
+    def __init__(
+        self,
+        *,
+        combine: str = "add",
+        min_support: float = 2,
+        min_confidence: float = 0.05,
+        max_conditions: int = 3,
+        max_rules: int = 1000,
+        price: float = 0.5,
+        beam_width: int = 3,
+        max_bins: int = 16,
+        threshold: float = 1 / 3,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.combine = combine
+        self.min_support = min_support
+        self.min_confidence = min_confidence
+        self.max_conditions = max_conditions
+        self.max_rules = max_rules
+        self.price = price
+        self.beam_width = beam_width
+        self.max_bins = max_bins
+        self.threshold = threshold
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Mine the rules. `y` has one class a row, or is a 0/1 matrix of labels."""
+        training = self._learn_training(X, y, sample_weight)
+        data = Transactions.of(training, self, self.price, self.min_confidence)
+        chosen = (Scorecard if self.combine == "add" else RuleList)(training, data)
+        # A list's last rule, which takes all other rows, counts toward the limit.
+        room = self.max_rules - (self.combine == "first")
+        for _ in with_progress(
+            range(chosen.most_passes), chosen.most_passes, "Mining", self.verbose
+        ):
+            candidates = data.candidates(chosen, self.beam_width, self.n_jobs)
+            if not candidates or len(chosen.rules) >= room:
+                break
+            chosen.choose(candidates, room)
+        self.model_ = self._model(training, chosen)
+        return self
+
+    def _model(self, training: Training, chosen: Scorecard | RuleList) -> RuleModel:
+        table, target, weights, _ = training
+        first, outputs = isinstance(chosen, RuleList), list(chosen.outputs())
+        decision, link = Decision.HIGHEST, Link.SOFTMAX
+        if target.multilabel:
+            decision, link, scale = Decision.THRESHOLD, Link.SIGMOID, outputs[0].scale
+            cut = self.threshold * (scale + 2) - 1 if first else logit(self.threshold) * scale
+            outputs = [
+                replace(output, threshold=int(cut // 1), constant=constant)
+                for output, constant in zip(outputs, target.constants(), strict=True)
+            ]
+        return RuleModel(
+            table.schema,
+            target.classes,
+            outputs,
+            [RuleGroup(list(chosen.finished_rules()), first_match=first)],
+            decision,
+            Link.FREQUENCY if first else link,
+            min_labels=least_labels(target),
+            target=target.name,
+            evidence=Evidence.of(target, weights),
+        )

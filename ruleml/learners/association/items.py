@@ -1,0 +1,153 @@
+"""The items that rules are made of: single tests on a column, each with its set of rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ruleml.data.binning import Binned, balanced_mass, bin_table
+from ruleml.data.columns import Kind, Schema
+from ruleml.data.table import Table
+from ruleml.kernels.bits import pack
+from ruleml.kernels.itemsets import sharpest_cuts
+from ruleml.kernels.matching import match_tests
+from ruleml.learners.base import Training
+from ruleml.model import ColumnCondition, Interval, Membership, Pattern, Presence, Truth
+
+AT_MOST, ABOVE, EQUAL, UNEQUAL, MISSING, PRESENT = range(6)
+
+# Past 512 MB of bit sets, the items that split off the fewest rows are left out.
+_MOST_BITS = 2**32
+# "Any but this category" says little unless the category is common.
+_COMMON_SHARE = 0.05
+_BLOCK_CELLS = 2**20
+_WEIGHT_BITS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """Item `i` is the test `tests[i]` of column `columns[i]` against `values[i]`."""
+
+    schema: Schema
+    columns: np.ndarray
+    tests: np.ndarray
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.tests)
+
+    def bits(self, table: Table) -> np.ndarray:
+        """The rows that have each item, as a (words, items) array."""
+        tests, values = self.tests, self.values
+        bounds = np.column_stack([values, values])
+        bounds[(tests == AT_MOST) | (tests == PRESENT), 0] = -np.inf
+        bounds[(tests == ABOVE) | (tests == PRESENT), 1] = np.inf
+        bounds[tests == ABOVE, 0] = np.nextafter(values[tests == ABOVE], np.inf)
+        # "Unequal" is what remains after "equal or missing".
+        program = np.zeros((len(self), 4), np.int64)
+        program[:, 0], program[:, 1] = self.columns, (tests == MISSING) | (tests == UNEQUAL)
+        bits = np.empty((-(-table.n_rows // 64), len(self)), np.uint64)
+        step = max(1, _BLOCK_CELLS // 64 // (len(table.columns) + 1))
+        for word in range(0, len(bits), step):
+            block = table.block(64 * word, 64 * (word + step))
+            found = np.empty((len(self), len(bits[word : word + step])), np.uint64)
+            match_tests(block, program, bounds, np.zeros(0, bool), found)
+            found[tests == UNEQUAL] ^= pack(np.ones(block.shape[1], bool))
+            bits[word : word + step] = found.T
+        return bits
+
+    def of_rows(self, table: Table) -> Iterator[np.ndarray]:
+        """For each row, a flag for each item."""
+        bits = self.bits(table)
+        return (bits[row >> 6] & np.uint64(1 << row % 64) != 0 for row in range(table.n_rows))
+
+    def within(self, schema: Schema) -> "Items":
+        """The same items, for tables that have only some of the columns."""
+        places = np.array([schema.index.get(c.name, -1) for c in self.schema.columns], np.int64)
+        return Items(schema, places[self.columns], self.tests, self.values)
+
+    def pattern(self, items: Iterable[int]) -> Pattern:
+        return Pattern(map(self._condition, items))
+
+    def _condition(self, item: int) -> ColumnCondition:
+        column, test = self.schema.columns[self.columns[item]], int(self.tests[item])
+        value: Any = column.decode(float(self.values[item]))
+        if test in (MISSING, PRESENT):
+            return Presence(column.name, missing=test == MISSING)
+        if column.kind is Kind.BOOLEAN:
+            return Truth(column.name, value)
+        if column.kind.is_categorical:
+            return Membership(column.name, (value,), negated=test == UNEQUAL)
+        return Interval(column.name, *((None, value) if test == AT_MOST else (value, None)))
+
+
+def find_items(training: Training, max_bins: int, min_support: float) -> Items:
+    """The items that at least `min_support` rows have, but not all."""
+    table, target, weights, _ = training
+    binned = bin_table(table, balanced_mass(target, weights), max_bins)
+    index, total = binned.index, weights.sum()
+    first, missing = binned.column_levels[:-1], binned.column_levels[1:] - 1
+    sizes = np.diff(np.cumsum(np.append(0, weights[index.rows]))[index.level_rows])
+    sizes[index.implicit] += total - np.add.reduceat(sizes, first)
+    running = np.cumsum(sizes)
+
+    def at_most(levels: np.ndarray) -> np.ndarray:
+        start = first[index.level_column[levels]]
+        return running[levels] - running[start] + sizes[start]
+
+    def present(levels: np.ndarray) -> np.ndarray:
+        return total - sizes[missing[index.level_column[levels]]]
+
+    low, high = _cut_levels(binned, training)
+    named = np.flatnonzero(~index.ordered[index.level_column] & ~np.isnan(index.level_value))
+    varied = (missing - first)[index.level_column[named]] > 2
+    common = named[varied & (sizes[named] >= _COMMON_SHARE * total)]
+    # Of items with the same rows the first is chosen, so the plainest tests come first.
+    families = {
+        EQUAL: (named, sizes[named]),
+        MISSING: (missing, sizes[missing]),
+        PRESENT: (missing, present(missing)),
+        ABOVE: (high, present(high) - at_most(high)),
+        AT_MOST: (low, at_most(low)),
+        UNEQUAL: (common, present(common) - sizes[common]),
+    }
+    levels, supports = map(np.concatenate, zip(*families.values(), strict=True))
+    tests = np.repeat(list(families), [len(family[0]) for family in families.values()])
+    kept = np.flatnonzero((supports >= min_support * (1 - 1e-9)) & (supports < total * (1 - 1e-9)))
+    if len(kept) * table.n_rows > _MOST_BITS:
+        balanced = np.argsort(np.abs(supports[kept] - total / 2), kind="stable")
+        kept = np.sort(kept[balanced[: _MOST_BITS // table.n_rows]])
+    levels, tests = levels[kept], tests[kept]
+    values, cut = index.level_value[levels], tests <= ABOVE
+    values[cut] = binned.cuts_above(levels[cut])
+    return Items(table.schema, index.level_column[levels].astype(np.int64), tests, values)
+
+
+def weight_planes(weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Weights as whole counts of a unit, bit by bit. Exact for whole weights up to a million."""
+    largest = weights.max()
+    if weights.min() == largest:
+        unit = largest
+    elif largest < 2**_WEIGHT_BITS and (weights == np.rint(weights)).all():
+        unit = 1.0
+    else:
+        unit = 2.0 ** np.ceil(np.log2(largest) - _WEIGHT_BITS)
+    counts = np.maximum(np.rint(weights / unit), 1).astype(np.int64)
+    planes = [pack(counts >> bit & 1 > 0) for bit in range(int(counts.max()).bit_length())]
+    return np.array(planes), float(unit)
+
+
+def _cut_levels(binned: Binned, training: Training) -> tuple[np.ndarray, np.ndarray]:
+    """The levels for "at most" and for "above": the ends of bins, and the sharpest cuts."""
+    index, (_, target, weights, _) = binned.index, training
+    ends = index.bin_levels[1:-1] - 1
+    inner = ~np.isnan(index.level_value[ends]) & ~np.isnan(index.level_value[ends + 1])
+    ends = ends[inner & index.ordered[index.level_column[ends]]]
+    grouped = np.flatnonzero(np.diff(binned.column_levels) > np.diff(index.column_bins))
+    cuts = np.full((len(grouped), 2), -1)
+    starts, labels = (a.astype(np.int64) for a in (target.matrix.indptr, target.matrix.indices))
+    totals = np.append(target.totals(weights), weights.sum())
+    sharpest_cuts(index, starts, labels, weights, totals, grouped, cuts)
+    low, high = (np.union1d(ends, sharp[sharp >= 0]) for sharp in cuts.T)
+    return low, high

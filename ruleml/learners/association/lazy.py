@@ -1,0 +1,232 @@
+"""The associative classifier that mines rules for each query."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from ruleml.data.table import Table
+from ruleml.kernels.bits import pack
+from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, least_labels
+from ruleml.learners.association.query import Projection, Vote
+from ruleml.learners.base import Classifier
+from ruleml.learners.running import map_jobs
+from ruleml.model import Evidence, Explanation, OnDemand, Reason, Rule
+from ruleml.model.literals import count_text, output_text, percent_text
+
+# Two items are joined only if their interaction has this chi-square.
+_INTERACTION_PRICE = 12.0
+_QUERIES_A_JOB = 256
+_KEPT_PROJECTIONS = 256
+# A set of labels with fewer training rows says nothing of further labels.
+_FEWEST_ROWS = 5
+# A linear estimate can leave (0, 1). Within this of either end it is bent, which keeps its rank.
+_MARGIN = 0.01
+_Projections = Callable[[tuple[int, ...]], Projection | None]
+
+
+class _Answer(NamedTuple):
+    probabilities: np.ndarray
+    flags: np.ndarray
+    votes: list[tuple[tuple[int, ...], Vote]]  # each with the labels that it took as given
+
+
+class LazyAssociativeClassifier(Classifier):
+    """Association rules mined for each query, from the items that the query has.
+
+    `fit` only indexes the training rows. For a query, the items that say most about the labels
+    each make a rule, and those that interact are joined into longer ones. Each rule then pulls
+    every label's estimate from its prior toward the rule's confidence; rules that cover the same
+    rows share one vote. An item too rare for a global model still counts where it occurs.
+
+    There is no `model_`: `ruleml.explain` shows a query's rules.
+
+    Parameters
+    ----------
+    correlated : bool, default=False
+        Whether to fix the best label, mine again among the rows that have it, and so on until
+        no label passes the threshold. Otherwise one set of rules scores all labels independently.
+    max_items : int, default=120
+        The most items of a query that its rules use, up to 5,000.
+    min_support : int or float, default=2
+        The least number of rows, or share of the rows, that a rule covers.
+    max_conditions : int, default=3
+        The most conditions in a rule, up to 20.
+    max_bins : int, default=5
+        The number of ranges into which a numeric column is cut. Its two sharpest cuts are added.
+    threshold : float, default=1/3
+        A label applies above this probability. If every training row had a label, a row that
+        would get none gets its likeliest. Single-label data takes the likeliest class.
+    categorical_features : list of str or int, optional
+        Columns whose numbers are codes for categories.
+    n_jobs : int, optional
+        Workers that answer different queries.
+    verbose : bool, default=False
+        Show a progress bar when predicting.
+
+    Notes
+    -----
+    After Veloso, Meira, Gonçalves and Zaki (2007), "Multi-label lazy associative classification".
+    The choice and the weighting of the rules are our own. The fitted estimator holds the training
+    rows as bit sets, and a query takes time in proportion to their number.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"sky": ["clear", "cloudy", "storm"] * 20})
+    >>> Y = pd.DataFrame({"rain": X["sky"] == "storm", "dark": X["sky"] != "clear"})
+    >>> explanation = LazyAssociativeClassifier().fit(X, Y).explain(X)[2]
+    >>> explanation.prediction, str(explanation.rules[0].pattern)
+    (('rain', 'dark'), 'sky = "storm"')
+    """
+
+    no_model_reason = "it mines rules for each query. Call ruleml.explain to see a query's rules."
+    _takes_labels = True
+    _parameter_constraints: ClassVar[dict[str, Any]] = SHARED_CONSTRAINTS | {
+        "correlated": ["boolean"],
+        "max_items": [Interval(Integral, 1, 5000, closed="both")],
+    }
+
+    def __init__(
+        self,
+        *,
+        correlated: bool = False,
+        max_items: int = 120,
+        min_support: float = 2,
+        max_conditions: int = 3,
+        max_bins: int = 5,
+        threshold: float = 1 / 3,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.correlated = correlated
+        self.max_items = max_items
+        self.min_support = min_support
+        self.max_conditions = max_conditions
+        self.max_bins = max_bins
+        self.threshold = threshold
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Index the rows. `y` has one class a row, or is a 0/1 matrix of labels."""
+        training = self._learn_training(X, y, sample_weight)
+        data, target = Transactions.of(training, self), training.target
+        limits = data.limits._replace(price=_INTERACTION_PRICE)
+        data = replace(data, items=data.items.within(self._schema), limits=limits)
+        self._everyone = Projection(data, pack(np.ones(target.n_rows, bool)))
+        self._multilabel, self._least_labels = target.multilabel, least_labels(target)
+        self._free = np.array([constant is None for constant in target.constants()])
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's class or, after fitting a label matrix, a matrix of 0 and 1."""
+        flags = self._answers(X, "flags")
+        if self._multilabel:
+            return flags.astype(self._label_dtype)
+        return self.classes_[flags.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class or label, in the order of `classes_`."""
+        return self._answers(X, "probabilities")
+
+    def explain(self, X: Any) -> Sequence[Explanation]:
+        """For each row, the rules that were mined for it, the most telling first."""
+        table = self._read(X).copy()
+        return OnDemand(table.n_rows, lambda row: self._explanation(table.take(np.array([row]))))
+
+    def _answers(self, X: Any, field: str) -> np.ndarray:
+        table = self._read(X)
+        starts = range(0, table.n_rows, _QUERIES_A_JOB)
+        parts = [table.take(slice(start, start + _QUERIES_A_JOB)) for start in starts]
+        found = map_jobs(
+            partial(self._answer_all, field), parts, self.n_jobs, "Mining", self.verbose
+        )
+        return np.vstack([np.zeros((0, len(self.classes_)), bool), *found])
+
+    def _answer_all(self, field: str, table: Table) -> np.ndarray:
+        projections = lru_cache(_KEPT_PROJECTIONS)(self._projection)
+        queries = self._everyone.data.items.of_rows(table)
+        return np.array([getattr(self._answer(has, projections), field) for has in queries])
+
+    def _projection(self, given: tuple[int, ...]) -> Projection | None:
+        data = self._everyone.data
+        rows = np.bitwise_and.reduce(data.labels[list(given)])
+        return Projection(data, rows) if data.weigh(rows) >= _FEWEST_ROWS else None
+
+    def _answer(self, has: np.ndarray, projections: _Projections) -> _Answer:
+        vote = self._everyone.vote(has, self.max_items)
+        chances, votes = _bent(vote.estimates), [((), vote)]
+        if not self._multilabel:
+            chances /= chances.sum()
+            return _Answer(chances, np.arange(len(chances)) == chances.argmax(), votes)
+        given: tuple[int, ...] = ()
+        waiting = self._free.copy()
+        while waiting.any():
+            best = int(np.argmax(chances * waiting))
+            if chances[best] <= self.threshold and len(given) >= self._least_labels:
+                break
+            given, waiting[best] = tuple(sorted((*given, best))), False
+            if self.correlated and waiting.any() and (projection := projections(given)):
+                votes.append((given, projection.vote(has, self.max_items)))
+                # The new estimates count as far as the label just fixed is sure.
+                change = _bent(votes[-1][1].estimates) - chances
+                chances[waiting] += chances[best] * change[waiting]
+        return _Answer(chances, np.where(self._free, ~waiting, vote.prior > 0), votes)
+
+    def _explanation(self, row: Table) -> Explanation:
+        has = next(self._everyone.data.items.of_rows(row))
+        chances, flags, votes = self._answer(has, self._projection)
+        names, values = self.classes_.tolist(), row.row(0)
+        shown = np.flatnonzero(flags) if flags.any() else chances.argmax(keepdims=True)
+        reasons = [r for given, vote in votes for r in self._reasons(given, vote, shown, values)]
+        prior = self._everyone.prior
+        moves = [
+            f"{output_text(names[at])} from {percent_text(prior[at])} to {percent_text(chances[at])}"
+            for at in shown
+        ]
+        conclusion = f"By their weights and confidences, the rules move {', '.join(moves)}."
+        scores = dict(zip(names, chances.tolist(), strict=True))
+        if self._multilabel:
+            return Explanation(tuple(self.classes_[flags].tolist()), reasons, conclusion, scores)
+        return Explanation(names[shown[0]], reasons, conclusion, scores, float(chances[shown[0]]))
+
+    def _reasons(
+        self, given: tuple[int, ...], vote: Vote, shown: np.ndarray, values: dict[str, Any]
+    ) -> list[Reason]:
+        """The rules that have a say, by how far they move the labels `shown`."""
+        names, items = self.classes_.tolist(), self._everyone.data.items
+        pulls = vote.weights[:, None] * (vote.confidences - vote.prior)
+        premise = "".join(f" and {output_text(names[label])} applies" for label in given)
+        reasons = []
+        for at in np.argsort(-np.abs(pulls[:, shown]).sum(axis=1), kind="stable"):
+            confidences, rows, weight = vote.confidences[at], vote.rows[at], float(vote.weights[at])
+            if not weight:
+                continue
+            pattern = items.pattern(vote.bodies[at][vote.bodies[at] >= 0])
+            head = sorted(
+                {*shown, pulls[at].argmax()} - {*given}, key=lambda label: -confidences[label]
+            )
+            shares = "".join(
+                f", {percent_text(confidences[i])} {output_text(names[i])}" for i in head
+            )
+            evidence = Evidence(rows, dict(zip(names, confidences * rows, strict=True)))
+            rule = Rule(pattern, {names[i]: round(1000 * pulls[at, i]) for i in head}, evidence)
+            text = f"weight {weight:.3f} if {pattern}{premise}  # {count_text(rows, 'row')}{shares}"
+            facts = {"weight": weight, "given": [names[label] for label in given]}
+            reasons.append(
+                Reason(text, rule, None, {c: values[c] for c in pattern.columns}, (), facts)
+            )
+        return reasons
+
+
+def _bent(estimates: np.ndarray) -> np.ndarray:
+    inside = estimates.clip(_MARGIN, 1 - _MARGIN)
+    beyond = estimates - inside
+    return inside + beyond / (1 + np.abs(beyond) / _MARGIN)

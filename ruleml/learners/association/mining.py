@@ -1,0 +1,115 @@
+"""What the associative learners share: their limits, and the training rows as bit sets."""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, RealNotInt
+
+from ruleml.data.target import Target
+from ruleml.kernels.bits import pack
+from ruleml.kernels.itemsets import Limits, mine
+from ruleml.learners.association.items import Items, find_items, weight_planes
+from ruleml.learners.base import Training
+from ruleml.learners.running import map_jobs
+
+SHARED_CONSTRAINTS: dict[str, Any] = {
+    "min_support": [
+        Interval(Integral, 1, None, closed="left"),
+        Interval(RealNotInt, 0, 1, closed="right"),
+    ],
+    "max_conditions": [Interval(Integral, 1, 20, closed="both")],
+    "max_bins": [Interval(Integral, 2, 256, closed="both")],
+    "threshold": [Interval(Real, 0, 1, closed="neither")],
+    "categorical_features": "no_validation",
+    "n_jobs": [Integral, None],
+    "verbose": ["verbose"],
+}
+
+
+class Candidate(NamedTuple):
+    """A mined rule's items, the label for which it was mined, and the rows that it covers."""
+
+    body: tuple[int, ...]
+    label: int
+    cover: np.ndarray
+
+
+class Progress(Protocol):
+    """What the rules so far leave to do. `truth` and `chances` are (labels, rows) arrays."""
+
+    open_labels: np.ndarray
+    truth: np.ndarray
+    chances: np.ndarray
+    weights: np.ndarray  # 0 for a row that is dealt with
+
+
+@dataclass(frozen=True, eq=False)
+class Transactions:
+    """The training rows in vertical form: a bit set for each item, label and bit of the weights."""
+
+    items: Items
+    bits: np.ndarray  # (words, items)
+    labels: np.ndarray  # (labels, words)
+    planes: np.ndarray
+    limits: Limits
+
+    @classmethod
+    def of(
+        cls, training: Training, learner: Any, price: float = 0.0, min_confidence: float = 0.0
+    ) -> "Transactions":
+        """Items within the learner's limits. `price` is in units of ln(number of items)."""
+        support = learner.min_support
+        support = float(
+            support if isinstance(support, Integral) else support * training.weights.sum()
+        )
+        items = find_items(training, learner.max_bins, support)
+        planes, unit = weight_planes(training.weights)
+        price *= np.log(max(len(items), 8))
+        limits = Limits(unit, support, float(min_confidence), int(learner.max_conditions), price)
+        labels = pack(training.target.matrix.T.toarray(order="C"))
+        return cls(items, items.bits(training.table), labels, planes, limits)
+
+    def weigh(self, sets: np.ndarray) -> np.ndarray:
+        """The weight of each set of rows along the last axis, as the miner counts it."""
+        counts = (
+            np.bitwise_count(sets & plane).sum(axis=-1, dtype=np.int64) << bit
+            for bit, plane in enumerate(self.planes)
+        )
+        return self.limits.unit * np.asarray(sum(counts))
+
+    def candidates(self, progress: Progress, width: int, n_jobs: int | None) -> list[Candidate]:
+        """Rules, shortest first, for the rows that have a label more often than is expected."""
+        labels = progress.open_labels.tolist()
+        tasks = [(progress.truth[label], progress.chances[label]) for label in labels]
+        found = map_jobs(partial(self._bodies, progress.weights, width), tasks, n_jobs)
+        pairs = [
+            (body, label) for label, bodies in zip(labels, found, strict=True) for body in bodies
+        ]
+        return [
+            Candidate(body, label, np.bitwise_and.reduce(self.bits[:, body], axis=1))
+            for body, label in sorted(pairs, key=lambda pair: (len(pair[0]), pair))
+        ]
+
+    def _bodies(
+        self, weights: np.ndarray, width: int, task: tuple[np.ndarray, np.ndarray]
+    ) -> list[tuple[int, ...]]:
+        depth, truth, chances = self.limits.max_conditions, task[0], np.array(task[1])
+        bodies = np.full((depth, width, depth), -1)
+        mine(
+            self.bits, self.items.columns, self.planes, truth, chances, weights, self.limits, bodies
+        )
+        return [
+            tuple(body[:length])
+            for length, level in enumerate(bodies.tolist(), 1)
+            for body in level
+            if body[0] >= 0
+        ]
+
+
+def least_labels(target: Target) -> int:
+    """1 if a row must get a label that is not constant, because every training row has one."""
+    free = np.array([constant is None for constant in target.constants()], float)
+    return int(target.multilabel and (target.matrix @ free).all())

@@ -1,0 +1,84 @@
+"""Mining and weighing the rules for one query."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ruleml.kernels.projection import first_items, label_shifts, mine_query, vote_weights
+from ruleml.learners.association.items import ABOVE
+from ruleml.learners.association.mining import Transactions
+
+# Longer rules are made from this many of the strongest items, and this many are kept a length.
+_PARTNERS, _WIDTH = 16, 4
+# Items are ranked as if they had this many more rows, of the usual kind.
+_RANKING_ROWS = 20
+
+
+class Vote(NamedTuple):
+    """A query's rules. A label's estimate is `prior + weights @ (confidences - prior)`."""
+
+    bodies: np.ndarray  # (rules, most conditions): items, and then -1
+    rows: np.ndarray
+    confidences: np.ndarray  # (rules, labels)
+    weights: np.ndarray
+    prior: np.ndarray
+
+    @property
+    def estimates(self) -> np.ndarray:
+        return self.prior + self.weights @ (self.confidences - self.prior)
+
+
+class Projection:
+    """Some of the training rows, from which queries mine their rules."""
+
+    def __init__(self, data: Transactions, given: np.ndarray) -> None:
+        self.data, self.given = data, given
+        self.labels = np.ascontiguousarray(data.labels.T)
+        self.totals = data.weigh(np.vstack([data.labels & given, given]))
+        self.prior = self.totals[:-1] / self.totals[-1]
+        self.ranked = self._rank_items()
+        families = 2 * data.items.columns + (data.items.tests == ABOVE)
+        self.families = np.append(families, 2 * len(data.items.schema.columns))
+
+    def vote(self, has: np.ndarray, n_items: int) -> Vote:
+        """The rules made of at most `n_items` of the items that a query has."""
+        data, total = self.data, self.totals[-1]
+        chosen = np.empty(min(n_items, len(self.ranked) + 1), np.int64)
+        n_singles = first_items(self.ranked, has, self.families, chosen)
+        room = n_singles + _WIDTH * data.limits.max_conditions
+        bodies = np.full((room, data.limits.max_conditions), -1)
+        bodies[:n_singles, 0] = chosen[:n_singles]
+        covers = np.empty((room, len(self.given)), np.uint64)
+        tallies = np.empty((room, len(self.totals)))
+        n_rules = mine_query(
+            data.bits,
+            data.planes,
+            self.labels,
+            self.given,
+            self.totals,
+            data.limits,
+            n_singles,
+            _WIDTH,
+            _PARTNERS,
+            bodies,
+            covers,
+            tallies,
+        )
+        bodies, rows, counts = bodies[:n_rules], tallies[:n_rules, -1], tallies[:n_rules, :-1]
+        # The more rules were picked, and the longer one is, the more of its confidence is luck.
+        caution = n_rules / 5 * (1 + 0.02 * rows * (1 - rows / total)) * (bodies >= 0).sum(axis=1)
+        # A sure rule needs less caution, so that a few rows of a rare label can still decide.
+        caution *= 1 - (counts - np.outer(rows, self.prior)).max(axis=1) / (rows + 3)
+        weights = np.empty(n_rules)
+        vote_weights(covers[:n_rules], data.planes, data.limits.unit, total, caution, weights)
+        return Vote(bodies, rows, counts / rows[:, None], weights, self.prior)
+
+    def _rank_items(self) -> np.ndarray:
+        """The frequent items, led by those that move the labels furthest from their priors."""
+        data, total = self.data, self.totals[-1]
+        sizes, shifts = np.zeros(len(data.items), np.int64), np.zeros(len(data.items))
+        label_shifts(data.bits, data.planes, data.labels, self.given, sizes, shifts)
+        rows = sizes * data.limits.unit
+        shifts /= (rows + _RANKING_ROWS) ** 1.5 * np.sqrt(total - rows + _RANKING_ROWS)
+        ranked = np.argsort(-shifts, kind="stable")
+        return ranked[((rows >= data.limits.min_support) & (rows < total))[ranked]]

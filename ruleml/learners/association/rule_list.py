@@ -1,0 +1,86 @@
+"""Choosing among mined rules when the first that matches decides, as in MMAC."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import rel_entr
+
+from ruleml.kernels.bits import pack, unpack
+from ruleml.learners.association.mining import Candidate, Transactions
+from ruleml.learners.base import Training
+from ruleml.model import Evidence, Output, Pattern, Rule
+
+# Points are percent.
+_SCALE = 100
+# Rules are ranked by their confidence as if they had this many more rows, of the usual kind.
+_CAUTION = 5.0
+# Once the best candidate is this much weaker than the first of its pass, fresh mining does better.
+_STALE = 0.8
+
+
+class RuleList:
+    """The rules chosen so far. Each has taken the rows that it covers away from the later ones."""
+
+    most_passes = 100
+
+    def __init__(self, training: Training, data: Transactions) -> None:
+        self.training, self.data = training, data
+        self.truth = training.target.matrix.T.toarray(order="C")
+        self.left = pack(np.ones(training.target.n_rows, bool))
+        self.rules: list[tuple[Candidate, np.ndarray]] = []
+        self._take(np.zeros_like(self.left))
+
+    def choose(self, candidates: Sequence[Candidate], max_rules: int) -> None:
+        """Append the candidate that is surest on the rows left, while one is significant."""
+        limits, first = self.data.limits, 0.0
+        covers = np.array([rule.cover for rule in candidates])
+        labels = np.array([rule.label for rule in candidates])
+        hits = covers & self.data.labels[labels]
+        prices = limits.price * np.array([len(rule.body) for rule in candidates])
+        while len(self.rules) < max_rules and len(self.open_labels):
+            size, right = self.data.weigh(covers & self.left), self.data.weigh(hits & self.left)
+            prior = self.chances[labels, 0]
+            fit = right >= np.maximum(limits.min_support, limits.min_confidence * size) - 1e-9
+            fit &= (right > size * prior) & (_surprise(right, size, prior) > prices)
+            ranks = np.round(fit * (right + _CAUTION * prior) / (size + _CAUTION), 9)
+            best = int(ranks.argmax())
+            if ranks[best] <= _STALE * first:
+                break
+            first = max(first, ranks[best])
+            self.rules.append((candidates[best], covers[best] & self.left))
+            self._take(covers[best])
+        if not first:
+            self.open_labels = self.open_labels[:0]
+
+    def outputs(self) -> Iterator[Output]:
+        return (Output(name, scale=_SCALE) for name in self.training.target.classes)
+
+    def finished_rules(self) -> Iterator[Rule]:
+        """The list, ending with a rule for all other rows."""
+        limits = self.data.limits
+        for rule, cover in self.rules:
+            yield self._rule(self.data.items.pattern(rule.body), cover, limits.min_confidence)
+        everyone = pack(np.ones(self.training.target.n_rows, bool))
+        last = self._rule(Pattern(), self.left if self.left.any() else everyone, 0.0)
+        yield last if self.left.any() else Rule(last.pattern, last.points)
+
+    def _rule(self, pattern: Pattern, cover: np.ndarray, min_confidence: float) -> Rule:
+        _, target, weights, _ = self.training
+        evidence = Evidence.of(target, weights * unpack(cover, target.n_rows))
+        ranked = sorted(evidence.counts, key=lambda name: -evidence.counts[name])
+        shares = {name: evidence.share(name) + 1e-9 for name in ranked}
+        points = {name: round(_SCALE * s) for name, s in shares.items() if s >= min_confidence}
+        return Rule(pattern, points, evidence)
+
+    def _take(self, cover: np.ndarray) -> None:
+        self.left = self.left & ~cover
+        self.weights = self.training.weights * unpack(self.left, self.training.target.n_rows)
+        total, totals = self.data.weigh(self.left), self.data.weigh(self.data.labels & self.left)
+        self.open_labels = np.flatnonzero((totals > 0) & (totals < total))
+        priors = np.clip(totals / max(total, 1e-300), 1e-9, 1 - 1e-9)
+        self.chances = np.broadcast_to(priors[:, None], self.truth.shape)
+
+
+def _surprise(right: np.ndarray, size: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The log-likelihood ratio of each rule's confidence against its label's prior."""
+    return rel_entr(right, size * prior) + rel_entr(size - right, size * (1 - prior))
