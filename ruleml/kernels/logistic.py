@@ -23,6 +23,24 @@ class Scores(NamedTuple):
     totals: np.ndarray  # (1 or outputs, rows)
 
 
+class Prior(NamedTuple):
+    """A penalty on points: a ridge near 0 that turns linear beyond `knee`.
+
+    Under a plain ridge, it would pay to split a strong rule's points among near copies of it.
+    """
+
+    ridge: float
+    knee: float
+
+
+@kernel
+def penalty(points: float, prior: Prior) -> tuple[float, float, float]:
+    """Its value, slope and curvature."""
+    root = np.sqrt(1 + (points / prior.knee) ** 2)
+    ridge = prior.ridge
+    return ridge * points**2 / (1 + root), ridge * points / root, ridge / root**2
+
+
 @kernel
 def gradients(
     scores: Scores,
@@ -93,28 +111,37 @@ def gradients(
 
 
 @kernel
+def rivals(scores: Scores, output: int, row: int) -> float:
+    """A row's total less one output's odds, for where subtracting would lose the digits."""
+    if len(scores.totals) == len(scores.odds):
+        return 1.0
+    total = 0.0
+    for other in range(len(scores.odds)):
+        if other != output:
+            total += scores.odds[other, row]
+    return total
+
+
+@kernel
 def shift(scores: Scores, output: int, cover: np.ndarray, points: float) -> None:
     """Add points to one output of the covered rows."""
-    shared = len(scores.totals) < len(scores.odds)
-    odds, totals = scores.odds[output], scores.totals[0 if shared else output]
+    odds, totals = scores.odds[output], scores.totals[min(output, len(scores.totals) - 1)]
     factor = np.exp(points)
     for word in range(len(cover)):
         left = cover[word]
         while left:
-            row = np.uint64(64 * word + lowest_bit(left))
+            row = 64 * word + lowest_bit(left)
             left &= left - ONE
-            others = totals[row] - odds[row] if shared else 1.0
-            if shared and others < 1e-6 * totals[row]:  # the difference has lost its digits
-                others = 0.0
-                for other in range(len(scores.odds)):
-                    others += scores.odds[other, row] * (other != output)
+            others = totals[row] - odds[row]
+            if others < 1e-6 * totals[row]:
+                others = rivals(scores, output, row)
             odds[row] *= factor
             totals[row] = others + odds[row]
 
 
 @kernel
 def fit_head(
-    scores: Scores, cover: np.ndarray, head: np.ndarray, ridge: float, price: float, lead: int
+    scores: Scores, cover: np.ndarray, head: np.ndarray, prior: Prior, price: float, lead: int
 ) -> float:
     """Refit a rule's points, which its rows have now. Return the loss that the rule saves.
 
@@ -142,10 +169,11 @@ def fit_head(
             mean += weights[row] * chance
             square += weights[row] * chance * chance
         old = points = head[output]
-        if turn and not old and (hits - mean) ** 2 < price * (mean - square + ridge):
+        if turn and not old and (hits - mean) ** 2 < price * (mean - square + prior.ridge):
             continue
         for _ in range(8):
-            step = (hits - mean - ridge * points) / (mean - square + ridge)
+            _, slope, curvature = penalty(points, prior)
+            step = (hits - mean - slope) / (mean - square + curvature)
             points += min(max(step, -MAX_STEP), MAX_STEP)
             if abs(step) < 0.1:
                 break
@@ -154,7 +182,7 @@ def fit_head(
                 chance = chances[at] * factor / (1 + chances[at] * (factor - 1))
                 mean += weights[rows[at]] * chance
                 square += weights[rows[at]] * chance * chance
-        gain = points * hits - 0.5 * ridge * points**2
+        gain = points * hits - penalty(points, prior)[0]
         with_rule, without = np.exp(points - old), np.exp(-old)
         for at in range(n_rows):
             chance, rest = chances[at], max(1 - chances[at], 0.0)
@@ -169,133 +197,3 @@ def fit_head(
             shift(scores, output, cover, points - old)
             head[output] = points
     return saved
-
-
-@kernel
-def _try_step(
-    scores: Scores,
-    output: int,
-    covers: np.ndarray,
-    rules: np.ndarray,
-    heads: np.ndarray,
-    step: np.ndarray,
-    ridge: float,
-    allowance: float,
-) -> bool:
-    """Add `step` to an output's points, unless that raises the loss by more than `allowance`."""
-    weights, odds, truth = scores.weights, scores.odds[output], scores.truth[output]
-    totals = scores.totals[min(output, len(scores.totals) - 1)]
-    if allowance < np.inf:
-        factors, rise = np.empty(len(weights), np.float64), 0.0
-        for row in range(len(weights)):
-            factors[row] = 1.0
-        for at in range(len(rules)):
-            rise += ridge * step[at] * (heads[rules[at], output] + 0.5 * step[at]) * (at > 0)
-            factor = np.exp(step[at])
-            for word in range(covers.shape[1]):
-                left = covers[rules[at], word]
-                while left:
-                    row = np.uint64(64 * word + lowest_bit(left))
-                    left &= left - ONE
-                    factors[row] *= factor
-                    rise -= weights[row] * truth[row] * step[at]
-        for row in range(len(weights)):
-            change = odds[row] / totals[row] * (factors[row] - 1)
-            rise += weights[row] * (
-                change - change**2 / 2 if abs(change) < 0.01 else np.log1p(change)
-            )
-        if not rise <= allowance:
-            return False
-    for at in range(len(rules)):
-        shift(scores, output, covers[rules[at]], step[at])
-        heads[rules[at], output] += step[at]
-    return True
-
-
-@kernel
-def refit(
-    scores: Scores,
-    output: int,
-    covers: np.ndarray,
-    rules: np.ndarray,
-    heads: np.ndarray,
-    ridge: float,
-    prices: np.ndarray,
-) -> int:
-    """Take a Newton step on the points that `rules` give to one output; `rules[0]` is the intercept.
-
-    Then set to 0 the points that save less than their price once the others make up for them.
-    Returns how many.
-    """
-    weights, odds, truth = scores.weights, scores.odds[output], scores.truth[output]
-    totals = scores.totals[min(output, len(scores.totals) - 1)]
-    n_rules, n_rows = len(rules), len(weights)
-    work, inverse = np.empty((2, n_rows), np.float64), np.empty((n_rules + 2, n_rules), np.float64)
-    residuals, curvatures, slopes, step = work[0], work[1], inverse[-1], inverse[-2]
-    for row in range(n_rows):
-        chance = odds[row] / totals[row]
-        residuals[row] = weights[row] * (truth[row] - chance)
-        curvatures[row] = weights[row] * chance * (1 - chance)
-    for a in range(n_rules):
-        for b in range(a + 1):
-            amounts, total = (residuals if a == b else curvatures), 0.0
-            for word in range(covers.shape[1]):
-                left = covers[rules[a], word] & covers[rules[b], word]
-                while left:
-                    total += amounts[np.uint64(64 * word + lowest_bit(left))]
-                    left &= left - ONE
-            inverse[a, b] = inverse[b, a] = total
-        slopes[a] = inverse[a, a] - ridge * heads[rules[a], output] * (a > 0)
-        inverse[a, a] = inverse[a, 0] + ridge
-    inverse[0, 0] = 1e-3 * ridge
-    for row in range(n_rows):
-        inverse[0, 0] += curvatures[row]
-    for pivot in range(n_rules):  # Gauss-Jordan inversion in place
-        scale, inverse[pivot, pivot] = 1 / inverse[pivot, pivot], 1.0
-        for b in range(n_rules):
-            step[b] = inverse[pivot, b] = inverse[pivot, b] * scale
-        for a in range(n_rules):
-            if a != pivot:
-                scale, inverse[a, pivot] = inverse[a, pivot], 0.0
-                for b in range(n_rules):
-                    inverse[a, b] -= scale * step[b]
-    largest = 0.0
-    for a in range(n_rules):
-        step[a] = 0.0
-        for b in range(n_rules):
-            step[a] += inverse[a, b] * slopes[b]
-        largest = max(largest, abs(step[a]))
-    scale = min(1.0, MAX_STEP / largest)
-    for _ in range(6):
-        for a in range(n_rules):
-            step[a] *= scale
-        largest *= scale
-        if _try_step(
-            scores, output, covers, rules, heads, step, ridge, 0.0 if largest > 0.5 else np.inf
-        ):
-            break
-        scale = 0.5
-    n_dropped = 0
-    while True:
-        weakest, deficit = 0, 0.0
-        for a in range(1, n_rules):
-            if heads[rules[a], output]:
-                lack = prices[a] - 0.5 * heads[rules[a], output] ** 2 / inverse[a, a]
-                if lack > deficit:
-                    weakest, deficit = a, lack * 1.00001
-        if not weakest:
-            return n_dropped
-        for a in range(n_rules):
-            step[a] = -heads[rules[weakest], output] * (
-                inverse[a, weakest] / inverse[weakest, weakest]
-            )
-        if _try_step(scores, output, covers, rules, heads, step, ridge, prices[weakest]):
-            n_dropped += 1
-            for b in range(n_rules):
-                step[b] = inverse[weakest, b]
-            for a in range(n_rules):
-                for b in range(n_rules):
-                    inverse[a, b] -= step[a] * step[b] / step[weakest]
-            for a in range(n_rules):
-                inverse[a, weakest] = inverse[weakest, a] = 0.0
-        prices[weakest] = 0.0

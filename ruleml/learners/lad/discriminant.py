@@ -11,15 +11,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from deap.tools import Logbook
+from scipy.special import entr
 
-from ruleml.kernels.logistic import Scores, fit_head, gradients, refit, shift
+from ruleml.kernels.logistic import Prior, Scores, fit_head, gradients, shift
+from ruleml.kernels.newton import refit
 from ruleml.learners.lad.evolution import Evolution
+from ruleml.learners.lad.purity import pure_cover, purify, purity
 from ruleml.learners.lad.search import Found, Literals, PatternSearch, Stakes
 from ruleml.learners.lad.settings import Settings
 
 K = dict(
     c=0.11,
-    ridge=0.6,
+    mdl=0.35,
+    rx=0.0,
+    reb=1,
+    T=0.6,
+    pe=0.2,
+    knee=1.5,
+    fl=0.01,
+    sp=5,
+    ridge=0.8,
     re=0.5,
     pp=0.5,
     th=0.4,
@@ -43,7 +54,7 @@ K = dict(
     mla=1.0,
     rev=1,
     probe=3,
-    sep=0,
+    sep=1,
     fr=1.0,
     te=0.0,
     sub=0.0,
@@ -90,7 +101,7 @@ class Discriminant:
         self.scores = Scores(truth, weights, np.outer(odds, spread), np.outer(totals, spread))
         self.patterns: list[Literals] = [()]
         self.covers, self.heads = self.search.all_rows[None].copy(), np.log(odds)[None]
-        self.ridge = K["ridge"] * max(settings.complexity, 1) ** K["re"]
+        self.prior = Prior(K["ridge"] * max(settings.complexity, 1) ** K["re"], float(K["knee"]))
         self.size, self.n_fixed = 0, 0
         self.random = np.random.default_rng(seed)
         self.draws = self.random.random(2 * len(weights))
@@ -100,7 +111,7 @@ class Discriminant:
             self._append((), cover & self.search.all_rows)
             self.n_fixed += 1
             fit_head(
-                self.scores, self.covers[self.n_fixed], self.heads[self.n_fixed], self.ridge, 0.0, 0
+                self.scores, self.covers[self.n_fixed], self.heads[self.n_fixed], self.prior, 0.0, 0
             )
 
     @property
@@ -115,9 +126,11 @@ class Discriminant:
         classes are noisy. It must also be worth reading: the first rules must each remove a fair
         part of the loss, while one more rule hardly burdens a model that is already long.
         """
-        noise = ((self.error + 0.01) / 0.1) ** K["disp"] * self.inflation
+        noise = ((self.error + K["fl"]) / 0.1) ** K["disp"] * self.inflation
         chance = K["c"] * math.log(2 * self.search.binned.n_bins + 2) * noise
-        reading = K["alpha"] * self.total / (K["off"] + self.size)
+        reading = (
+            (10 * self.error + 0.01) ** K["rx"] * K["alpha"] * self.total / (K["off"] + self.size)
+        )
         if not self.exclusive and len(self.heads[0]) > 1:
             chance *= K["mls"]
             reading *= K["mla"]
@@ -135,9 +148,37 @@ class Discriminant:
             if len(self.logbook) == before:
                 break
             self._tidy()
-        self.ridge *= K["fr"]
         self.refit()
+        if self._is_flawless():
+            self.simplify(self.size)
         self.refit(prune=False)
+
+    def _is_flawless(self) -> bool:
+        truth, weights, odds, _ = self.scores
+        return len(truth) == 1 and not self.n_fixed and not weights @ ((odds[0] > 1) != truth[0])
+
+    def simplify(self, most: float) -> None:
+        """Trade the rules for pure patterns of one class, if `most` conditions say it all.
+
+        They must be far shorter than a list of the rows' classes, or they could be luck.
+        """
+        truth, weights = self.scores.truth[0], self.scores.weights
+        share = truth @ weights / self.total
+        information = self.total * (entr(share) + entr(1 - share))
+        most = min(most, K["mdl"] * math.sqrt(information))
+        best, sign = None, 0
+        for side in (1, 0):
+            found = pure_cover(self.search, truth == side, most) if most >= 1 else None
+            if found and len(found) <= (self.settings.max_rules or math.inf):
+                best, sign, most = found, 2 * side - 1, sum(map(len, found)) - 1
+        if best is None:
+            return
+        for cover, head in zip(self.covers[1:], self.heads[1 : len(self.patterns)], strict=False):
+            self._shift(cover, -head)
+        self.patterns, self.size = [()], 0
+        self.adopt(best, sign * np.array([[-3.0]] + [[6.0]] * len(best)))
+        for _ in range(3):
+            self.refit(prune=False)
 
     def adopt(self, patterns: list[Literals], heads: np.ndarray) -> None:
         """Start from rules learned on other rows. `heads` has those of the fixed rules too."""
@@ -193,7 +234,7 @@ class Discriminant:
         if self.settings.min_purity and found.literals:
             wanted = self.scores.truth[aim[0]] == (aim[1] > 0)
             needs = np.maximum(stakes.amounts >> 32, 0) / stakes.unit
-            pure = self.search.purify(found.literals, wanted, needs, self.settings.min_purity)
+            pure = purify(self.search, found.literals, wanted, needs, self.settings.min_purity)
             found = self.search.climb(stakes, price, pure, max_steps=0)
         return found._replace(gain=found.gain - K["rp"] * price if found.literals else 0.0)
 
@@ -223,7 +264,7 @@ class Discriminant:
             return False
         rule = self._append(found.literals, found.cover)
         both = np.array([0, rule])
-        refit(self.scores, output, self.covers, both, self.heads, self.ridge, np.zeros(2))
+        refit(self.scores, output, self.covers, both, self.heads, self.prior, np.zeros(2))
         self._share(rule, output)
         self._rebalance(rule)
         self.logbook.record(
@@ -283,13 +324,15 @@ class Discriminant:
         """Give points to the other outputs for which they pay."""
         if self.heads.shape[1] > 1 and not self.settings.min_purity:
             price = K["pp"] * self.price * (1 if self.exclusive else K["mlp"])
-            fit_head(self.scores, self.covers[rule], self.heads[rule], self.ridge, price, lead)
+            fit_head(self.scores, self.covers[rule], self.heads[rule], self.prior, price, lead)
 
     def _rebalance(self, rule: int) -> None:
         """Refit one rule's points together with the intercept."""
         rules = np.array([0, rule] if rule else [0])
-        for output in self.heads[rule].nonzero()[0]:
-            refit(self.scores, output, self.covers, rules, self.heads, self.ridge, np.zeros(2))
+        for output in (
+            self.heads[rule].nonzero()[0] if K["reb"] else [np.abs(self.heads[rule]).argmax()]
+        ):
+            refit(self.scores, output, self.covers, rules, self.heads, self.prior, np.zeros(2))
 
     def refit(self, prune: bool = True) -> None:
         """Take a Newton step on all points, and drop the points and rules that do not pay."""
@@ -303,7 +346,7 @@ class Discriminant:
         for output in range(heads.shape[1]):
             rules = given[:, output].nonzero()[0]
             prices = np.where(n_points[rules] == 1, rule_prices[rules], pp * price)
-            if refit(self.scores, output, self.covers, rules, self.heads, self.ridge, prices):
+            if refit(self.scores, output, self.covers, rules, self.heads, self.prior, prices):
                 n_points[rules] -= heads[rules, output] == 0
         if self.settings.min_purity:
             self._drop_turncoats()
@@ -323,7 +366,7 @@ class Discriminant:
             output = np.abs(head).argmax()
             wanted = self.scores.truth[output] == (head[output] > 0)
             against = head[output] < 0 and len(head) > 1
-            if against or self.search.purity(cover, wanted) < self.settings.min_purity:
+            if against or purity(self.search, cover, wanted) < self.settings.min_purity:
                 self._shift(cover, -head)
                 head[:] = 0
 
@@ -343,7 +386,12 @@ class Discriminant:
         amounts, active = np.empty(n_rows, np.int64), np.empty_like(self.search.all_rows)
         budget = float(budget or K["bud"]) if n_rows > FEW_ROWS else np.inf
         sums = gradients(self.scores, head, cover, self.draws[offset:], budget, amounts, active)
-        return Stakes(amounts, active, *sums, self.ridge * (head @ head))
+        return Stakes(
+            amounts,
+            active,
+            *sums,
+            self.prior.ridge * float((head**2 / np.hypot(1, head / self.prior.knee)).sum()),
+        )
 
     def _errors(self) -> np.ndarray:
         """Each output's mean squared error."""

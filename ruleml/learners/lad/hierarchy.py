@@ -150,6 +150,8 @@ def _separation_cost(sample: Sample, seed: int, task: Task) -> float:
     for _ in probe._grow():
         pass
     probe.refit()
+    if probe.error < K["pe"] * probe.first_error:
+        probe.simplify(probe.size)
     cost = probe.error + K.get("sp", 1) * probe.size / probe.total
     return round(cost / (probe.first_error + 1e-12) ** (1 - K["sep"]), 6)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ruleml.data.binning import Binned
-from ruleml.kernels.bits import pack, unpack
+from ruleml.kernels.bits import pack
 from ruleml.kernels.patterns import Goal, improve
 
 Literals = tuple[int, ...]
@@ -92,35 +92,3 @@ class PatternSearch:
         """The bit set of the rows that match."""
         nothing = Stakes(self._sizes, np.zeros_like(self.all_rows), 1.0, 0.0, 1.0, 1.0)
         return self.climb(nothing, 0.0, literals, max_steps=0).cover
-
-    def purity(self, cover: np.ndarray, wanted: np.ndarray) -> float:
-        """The share of the covered rows that is `wanted`."""
-        counts = self.counts * unpack(cover, len(wanted))
-        return 1 - counts[~wanted].sum() / counts.sum() if cover.any() else 0.0
-
-    def purify(
-        self, start: Literals, wanted: np.ndarray, needs: np.ndarray, min_purity: float
-    ) -> Literals:
-        """Specialise a pattern until `min_purity` of its rows are `wanted`, then make it prime.
-
-        It keeps what it can of the rows' `needs`, while a fine for each unwanted row rises.
-        Returns no literals if that fails.
-        """
-        literals, cover, fine, leniency = start, self.cover(start), 0.0, 0.75
-        while self.purity(cover, wanted) < min_purity:
-            inside = unpack(cover, len(wanted))
-            kept, strays = needs[inside & wanted].sum(), self.counts[inside & ~wanted].sum()
-            if not literals or kept <= 0 or leniency < 0.01:
-                return ()
-            # The fines take much of what the pattern earns now, so that shedding strays pays.
-            fine = max(fine, (1 - leniency) * kept / strays)
-            earnings = np.where(wanted, needs, -fine * self.counts) / kept
-            stakes = Stakes.of(earnings, np.zeros(len(needs)), 1.0)
-            _, better, cover = self.climb(stakes, 1e-6, literals, 0.02)
-            literals, leniency = better, leniency * (0.4 if better == literals else 0.9)
-        for literal in literals:
-            rest = tuple(other for other in literals if other != literal)
-            wider = self.cover(rest)
-            if rest and not (cover & ~wider).any() and self.purity(wider, wanted) >= min_purity:
-                literals, cover = rest, wider
-        return literals
