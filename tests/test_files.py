@@ -71,6 +71,8 @@ SAME_TABLE = {
     "old mac": CLEAN.replace("\n", "\r"),
     "title": "Members, 2023\n\n" + CLEAN,
     "padded title": "Members,,,,,\nExported,2024-01-01,,,,\n,,,,,\n" + CLEAN,
+    "wide title": "Members,of,the,club,this,year\n\n" + CLEAN,
+    "remarks": CLEAN + ",,,,,\nSource: the club,,,,,\nAll figures provisional,,,,,\n",
     "group names": "Person,,,Account,,\n" + CLEAN,
     "units": HEADER + "years,EUR,,,,\n" + "".join(LINES),
     "blank rows": "\n" + HEADER + " \n,,,,,\n".join(LINES) + "\n\n",
@@ -157,6 +159,11 @@ def test_damage_is_named(read, content, message):
     ("cells", "values"),
     [
         ("NA None NA EU", ["NA", "None", "NA", "EU"]),
+        ("NA None", ["NA", "None"]),
+        (
+            "2024-02 Mar-2024 1APR2024 2024年5月1日",
+            list(pd.date_range("2024-02", freq="MS", periods=4)),
+        ),
         ("1 NA 2.5", [1, 2.5]),
         ("2 3 5more 5more", ["2", "3", "5more", "5more"]),
         ("+ - +", ["+", "-", "+"]),
@@ -196,6 +203,9 @@ def test_one_column_settles_the_convention_of_another(read):
         ('x\n1\n""\n2\n', ["x"], 3),
         ("x,y\n1,total\n2,part\n3,total\n", ["x", "y"], 3),
         ("kind,n\ntotal,1\npart,2\ntotal,3\n", ["kind", "n"], 3),
+        ("Title\nname,2019,2020\na,1,5\nb,2,3\n", ["name", "2019", "2020"], 2),
+        ("| x | y |\n|---|---|\n| 1 | a |\n", ["x", "y"], 1),
+        (",,a\n2,3,b\n4,5,a\n", ["column1", "column2", "column3"], 3),
         ("a,b\n", ["a", "b"], 0),
     ],
 )

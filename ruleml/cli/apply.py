@@ -38,7 +38,7 @@ def predict(
     predictions.check_csv_name(output)
     rules = inputs.load_model(model)
     predictions.write_predictions(
-        *(rules, rules.schema, file, reading, output),
+        *(rules, rules.schema, file, inputs.reading_for(rules, reading), output),
         bags=rules.bags,
         bag=bag,
         keep=keep,

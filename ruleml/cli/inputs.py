@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -99,7 +100,8 @@ def cases_for(
         spare = [name for name in frame if name not in schema.index]
         raise ValueError(
             f"The file lacks {listed(absent)}, which the model reads."
-            f"{did_you_mean(absent[0], spare)} Add or rename the column; its cells may be empty."
+            f"{did_you_mean(absent[0], spare) if len(absent) == 1 else ''} Add or rename each "
+            "such column; its cells may be empty."
         )
     features = list(schema.index)
     if not bags:
@@ -121,8 +123,12 @@ def group(frame: pd.DataFrame, by: str, features: list[str], shared: Sequence[st
     return Cases(bags, frame.drop_duplicates(by).reset_index(drop=True), by)
 
 
+def reading_for(model: RuleModel, reading: Options) -> Options:
+    return replace(reading, all_categories_known=model.evidence is not None)
+
+
 def read_cases(path: Path, reading: Options, model: RuleModel, bag: str | None) -> Cases:
-    (part,) = read_file(path, reading, model.schema)
+    (part,) = read_file(path, reading_for(model, reading), model.schema)
     return cases_for(part, model.schema, model.bags, bag)
 
 
@@ -137,11 +143,11 @@ def read_answered(
         kind = {str: Kind.TEXT, bool: Kind.BOOLEAN}.get(type(first), Kind.CODE)
         answers = [Column(target or model.target, kind, -1, tuple(model.classes))]
     schema = Schema((*model.schema.columns, *answers), model.schema.width)
-    (part,) = read_file(path, reading, schema)
+    (part,) = read_file(path, reading_for(model, reading), schema)
     names = [column.name for column in answers]
     if absent := [name for name in names if name not in part.frame]:
         raise ValueError(
-            f"{path} lacks the true answers, {listed(absent)}. Add them, or name them with --target."
+            f"{path} lacks the true answers, {listed(absent)}. Add them, or use --target."
         )
     part.frame = answered_rows(part.frame, names)
     cases = cases_for(part, model.schema, model.bags, bag, names)

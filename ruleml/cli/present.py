@@ -88,11 +88,14 @@ def draw(
     Example: `ruleml draw model.json why.png --data new.csv --row 3`
     """
     from ruleml.cli import inputs
+    from ruleml.model import Tree
 
     if (row or bag) and not data:
         raise typer.BadParameter("--row and --bag need --data")
     check_outputs([output], [model, data])
     rules, case = inputs.load_model(model), None
+    if tree > max(n_trees := sum(isinstance(group, Tree) for group in rules.groups), 1):
+        raise ValueError(f"--tree {tree}: the number of trees in this model is {n_trees}.")
     if data:
         cases, row = inputs.read_cases(data, reading, rules, bag), row or 1
         inputs.check_row(cases, row)

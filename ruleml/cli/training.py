@@ -13,7 +13,7 @@ from ruleml.data.files.cells import FLAG_WORDS
 from ruleml.data.files.parts import counted, listed
 from ruleml.data.table import learn_table
 
-_TARGET_NAME = re.compile(r"class|label|target|y|column\d+", re.I)
+_TARGET_NAME = re.compile(r"class|label|target|y", re.I)
 _KEY_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|idx|key|no|nr|num|number|row|serial)\.?$|^id[\W_]|^unnamed|^#$)"
     r"|[a-z]I[dD]$"
@@ -65,9 +65,7 @@ def _default_targets(part: Part) -> list[str]:
     last = part.frame.columns[-1 - bool(part.weight)]
     if part.targets:
         return part.targets
-    if any("`labels`" in note for note in part.notes):
-        raise ValueError("The file's label count is outdated. Give --labels or --target.")
-    if part.notes[0] == "ARFF" or _TARGET_NAME.fullmatch(last):
+    if part.last_is_target or _TARGET_NAME.fullmatch(last):
         say(f"Took the last column, {last!r}, as the target. --target names another.")
         return [last]
     raise ValueError(
@@ -126,12 +124,10 @@ def _features(
         say(f"Left out {listed(n for n in left_out if reasons[n] == reason)} ({reason}).")
     if len(left_out) == X.shape[1]:
         raise ValueError("No column is left to learn from. Check --separator, --ignore and --use.")
-    # Emptied, not dropped, so that a file with no header can still be matched by position.
-    is_sparse = all(isinstance(X[name].dtype, pd.SparseDtype) for name in X if name not in reasons)
-    empty = pd.arrays.SparseArray(np.zeros(len(X)), fill_value=0.0) if is_sparse else 0
-    for name in left_out:
-        X[name] = empty
-    return X
+    if part.frame.columns[-1] == f"column{part.frame.shape[1]}":
+        # Later files with no header are matched by position, so every column keeps its place.
+        return X.assign(**dict.fromkeys(left_out, ""))
+    return X.drop(columns=left_out)
 
 
 def _is_key(column: pd.Series, is_first: bool) -> bool:

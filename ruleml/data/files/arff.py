@@ -49,7 +49,7 @@ def read_arff(path: Path, options: Options, cells: int | None) -> Iterator[Part]
         width = len(attributes) + (20 * len(relational.inner) if relational else 0)
         n_read = 0
         for batch in batches(rows, cells and max(cells // width, 1)):
-            part = Part(_frame(batch, attributes), notes, targets)
+            part = Part(_frame(batch, attributes), notes, targets, last_is_target=not source)
             for attribute in attributes:
                 if attribute.name in targets and attribute.is_flag:
                     part.frame[attribute.name] = _flags(part.frame[attribute.name])

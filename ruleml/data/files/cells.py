@@ -13,7 +13,7 @@ from ruleml.data.columns import LARGEST_EXACT_INTEGER, Column, Kind
 from ruleml.data.files import literals
 from ruleml.data.files.literals import Readings, date_readings, number_readings
 from ruleml.data.files.parts import FileError, Options, listed, note
-from ruleml.data.files.spelling import match_categories, merge_spellings
+from ruleml.data.files.spelling import is_word, match_categories, merge_spellings
 
 _BOOLEANS = {"true": True, "false": False}
 FLAG_WORDS = {
@@ -108,10 +108,15 @@ class CellReader:
         gaps = self.gaps - set(known) | set(self.options.missing)
         cells = Cells(column.name, self.texts[column.name], self.lines, gaps)
         spellings = match_categories(cells.values, known)
-        unseen = set(cells.values) - set(known) - set(spellings)
-        prefix = f"{column.name!r} has values that the model never saw"
-        if unseen and not any(text.startswith(prefix) for text in self.notes):
-            self.notes.append(f"{prefix}: {listed(sorted(unseen), 3)}")
+        if self.options.all_categories_known:
+            odd, remark = set(cells.values) - {*known, *spellings}, "that the model never saw"
+        else:
+            odd = {value for value in spellings if not is_word(value) and value.isalpha()}
+            spellings = {value: spellings[value] for value in spellings.keys() - odd}
+            remark = "kept apart from those that the rules spell in another case"
+        prefix = f"{column.name!r} has values {remark}"
+        if odd and not any(text.startswith(prefix) for text in self.notes):
+            self.notes.append(f"{prefix}: {listed(sorted(odd), 3)}")
         return _respelled(cells, spellings)
 
     def _cells(self, name: str) -> Cells:
@@ -142,6 +147,8 @@ class CellReader:
             numbers = pointed.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
         except pa.ArrowInvalid:
             return None
+        if text.null_count == len(text) and self._cells(name).values:
+            return None  # only words such as None and NA, which may be categories
         for mark, values in marked.items():
             if len(values) and not self._is_decimal_mark(name, mark, values):
                 return None

@@ -69,13 +69,14 @@ def _split(lines: Iterable[str], separator: str, skipped: int) -> Iterator[Row]:
 
 
 def _guess_separator(sample: list[str]) -> str:
-    """The separator that gives most rows the same number of cells."""
+    """The separator that gives most lines the same number of cells."""
     lines = [line for line in sample if line.strip(PADDING)]
 
     def regularity(separator: str) -> float:
         widths: Counter[int] = Counter()
         with suppress(FileError):  # a sample may end inside a quoted cell
-            widths.update(len(cells) for _, cells in _split(lines, separator, 0))
+            for _, cells in _split(lines, separator, 0):
+                widths[len(cells)] += 1 + "".join(cells).count("\n")
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
         return count if width > 1 else 0
 
@@ -166,7 +167,8 @@ def _parts(
                 columns[name] = reader.as_column(schema[name]) if known else texts[name].to_pandas()
             elif given or pc.any(pc.not_equal(texts[name], "")).as_py():
                 columns[name] = reader.infer(name)
-        yield Part(pd.DataFrame(columns, copy=False), reader.notes)
+        frame = pd.DataFrame(columns, copy=False)
+        yield Part(frame, reader.notes, last_is_target=header[-1] == f"column{len(header)}")
 
 
 def _as_arrow(rows: list[Row]) -> tuple[np.ndarray, pa.Array]:

@@ -12,7 +12,7 @@ from ruleml.data.files.spelling import fold
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
-PADDING = " \t\r\n\0\xa0\u2007\u202f\u3000\ufeff\u200b"
+PADDING = " \t\r\n\0\xa0\u2007\u202f\u3000\ufeff\u200b\x1a"
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _TOTALS = frozenset(
@@ -20,7 +20,7 @@ _TOTALS = frozenset(
     for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totale")
     for colon in ("", ":")
 )
-_REMARK = re.compile(r"[#`*©]|\(\d+ rows?|[^\W\d][\w ]{0,30}: ")
+_REMARK = re.compile(r"[#*]+ |```|©|\(\d+ rows?|[^\W\d][\w ]{0,30}: ")
 _GENERATED_NAME = re.compile(r"(column|x)\d+")
 
 
@@ -32,17 +32,18 @@ def find_table(
     sample = [[cell.strip(PADDING) for cell in cells] for _, cells in raw]
     if not any(map(any, sample)):
         raise FileError("it is empty" + (" after `skip_rows`" if options.skip_rows else ""))
-    start = 0 if options.skip_rows is not None else _count_titles(sample)
+    lines = [line for line, _ in raw]
+    start = 0 if options.skip_rows is not None else _count_titles(sample, lines)
     if start:
         notes.append(f"{counted(start, 'title row')} skipped")
     first, *body = sample[start:]
     header = options.header
     if header is None:
-        header = _names_columns(first, schema) or _is_header(first, body, raw[start][0])
+        header = _names_columns(first, schema) or _is_header(first, body, lines[start])
     if header:
         names, start = _header_names(first, body, options), start + 1
         if _is_units_row(body):
-            notes.append(f"line {raw[start][0]} skipped as a row of units")
+            notes.append(f"line {lines[start]} skipped as part of the header")
             start += 1
     else:
         notes.append("no header")
@@ -67,29 +68,38 @@ def _holds_literals(cells: list[str]) -> bool:
     return sum(map(is_literal, few)) > 0.7 * len(few)
 
 
-def _count_titles(sample: list[list[str]]) -> int:
+def _count_titles(sample: list[list[str]], lines: list[int]) -> int:
     """How many rows stand above the header, or above the data if there is none."""
     lower = sample[len(sample) // 2 :]
     used = set().union(*map(_filled, lower))
     if len(used) < 2 and len(sample[0]) < 2:
         return 0
     width = Counter(map(len, lower)).most_common(1)[0][0]
-    for start, cells in enumerate(sample[:_MOST_TITLE_ROWS]):
-        # An index column often has no name.
-        if used - {0} <= _filled(cells) and (len(cells) > 1 or width == 1):
-            below = sample[start + 1 :]
-            is_new = (not is_literal(cells[j]) and cells[j] not in _column(below, j) for j in used
-                      if j < len(cells))  # fmt: skip
-            if start and below and all(is_new):
+    passed_full_row = False
+    for start, cells in enumerate(sample[: min(_MOST_TITLE_ROWS, len(sample) - 1)]):
+        if not used - {0} <= _filled(cells) or len(cells) < 2:  # an index often has no name
+            continue
+        below = sample[start + 1 :]
+        # A title can be as wide as the table, but then a blank line sets it apart.
+        stands_apart = start <= len(below) and lines[start] > lines[start - 1] + 1
+        if start and (stands_apart or not passed_full_row) and _could_name(cells, below):
+            over_numbers = any(_holds_literals(_column(below, j)) for j in _filled(cells))
+            if not passed_full_row or (over_numbers and cells != sample[0]):
                 return start
-            break
+        passed_full_row = True
     for start, cells in enumerate(sample[:_MOST_TITLE_ROWS]):
-        words = [cell for cell in cells if cell]
         is_short = len(cells) < min(width, len(used)) and (len(cells) <= width / 2 or not cells[0])
-        is_lone = len(words) == 1 and len(used) > 2 and not is_literal(words[0])
-        if not (is_short or is_lone):
+        is_lone = len(_filled(cells)) <= 1 and len(used) > 2
+        if not (is_short or (is_lone and _could_name(cells, sample[start + 1 :]))):
             return start
     return 0
+
+
+def _could_name(cells: list[str], below: list[list[str]]) -> bool:
+    return not any(
+        is_literal(cells[j]) or is_gap(cells[j]) or cells[j] in _column(below, j)
+        for j in _filled(cells)
+    )
 
 
 def _names_columns(cells: list[str], schema: Schema | None) -> bool:
@@ -117,7 +127,11 @@ def _is_header(first: list[str], body: list[list[str]], line: int) -> bool:
             foreign += 1
     steps = {int(b) - int(a) for a, b in pairwise(literals) if (a + b).isdecimal()}
     counts_up = steps == {1} and all(map(str.isdecimal, literals))  # 0, 1, 2 or 2019, 2020
-    if counts_up and not repeated and (foreign or len(literals) > 3):
+    if (
+        counts_up
+        and not repeated
+        and (foreign or len(literals) > 3 or 1900 < int(literals[0]) < 2100)
+    ):
         return True
     if not literals and repeated <= foreign:
         return True
@@ -170,6 +184,8 @@ def _positional_names(rows: list[list[str]], schema: Schema | None, insisted: bo
 
 def _is_units_row(body: list[list[str]]) -> bool:
     """Whether the first row has units over all columns of numbers, and nothing over the others."""
+    if body and re.fullmatch(r"(:?---+:?)+", "".join(body[0])):  # a rule under the header
+        return True
     if len(body) < 4:
         return False
     units = 0
@@ -180,18 +196,19 @@ def _is_units_row(body: list[list[str]]) -> bool:
         if is_literal(cell) or cell in below or (is_gap(cell) and cell != "-"):
             return False
         if _holds_literals(below):
-            units += 1
+            units += 1 if cell == "-" else 2
         elif cell[0] not in "-([":
             return False
-    return units > 0
+    return units > 1  # one dash is just a gap
 
 
-def _is_footer(cells: list[str], width: int, body: list[list[str]]) -> bool:
+def _is_footer(cells: list[str], width: int, body: list[list[str]], after_footer: bool) -> bool:
     words = [(j, word) for j, cell in enumerate(cells) if (word := cell.strip(PADDING))]
     (j, label), rest = words[0], [word for _, word in words[1:]]
     if label.lower() in _TOTALS:
-        return _column(body, j).count(label) < 2 and all(is_gap(w) or is_literal(w) for w in rest)
-    return width > 1 and not rest and bool(_REMARK.match(label))
+        is_category = len(body) < 3 or _column(body, j).count(label) > 1
+        return not is_category and all(is_gap(w) or is_literal(w) for w in rest)
+    return width > 1 and not rest and (after_footer or bool(_REMARK.match(label)))
 
 
 def _data_rows(
@@ -215,7 +232,7 @@ def _data_rows(
             repeats += 1
             continue
         may_end = len(cells) != width or not cells[-1] or not lead or lead.lower() in _TOTALS
-        if may_end and _has_text(cells) and _is_footer(cells, width, body):
+        if may_end and _has_text(cells) and _is_footer(cells, width, body, bool(held)):
             held.append(row)
             continue
         if held:

@@ -43,6 +43,12 @@ _DATE = re.compile(
     r"(\d{1,4})(?:(?:t|,? )(\d\d?):(\d\d)(:\d\d(?:[.,]\d{1,9})?)? ?([ap]m)? ?"
     r"(z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
 )
+_OTHER_DATES = [
+    (re.compile(r"^(\d{4})年(\d\d?)月(\d\d?)日"), r"\1-\2-\3"),
+    (re.compile(r"^(\d\d?)([a-z]{3})(\d{4})"), r"\1 \2 \3"),  # SAS and Stata
+    (re.compile(r"^[a-z]{3,9}[- ]\d{4}$"), r"1 \g<0>"),  # a month stands for its first day
+    (re.compile(r"^(19|20)\d\d-\d\d$"), r"\g<0>-01"),
+]
 
 
 def is_gap(text: str) -> bool:
@@ -91,7 +97,12 @@ def date_readings(text: str) -> dict[bool, str]:
     >>> date_readings("3/4/2024"), date_readings("31 Jan 24 1:05 PM")[True]
     ({True: '2024-04-03', False: '2024-03-04'}, '2024-01-31T13:05:00')
     """
-    if len(text) > _LONGEST or not (parts := _DATE.fullmatch(" ".join(text.lower().split()))):
+    if len(text) > _LONGEST:
+        return {}
+    text = " ".join(text.lower().split())
+    for pattern, usual in _OTHER_DATES:
+        text = pattern.sub(usual, text)
+    if not (parts := _DATE.fullmatch(text)):
         return {}
     a, separator, b, c, *clock = parts.groups()
     if a.isdigit() and len(a) == 4:

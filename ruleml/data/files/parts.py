@@ -29,6 +29,8 @@ class Options:
     categorical: Sequence[str] = ()
     sheet: str | None = None
     labels: str | int | None = None
+    # Rule text names only the categories that it tests, so others need not be new or misspelt.
+    all_categories_known: bool = True
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Part:
     targets: list[str] = field(default_factory=list)
     bag: str | None = None
     weight: str | None = None
+    last_is_target: bool = False  # by the custom of the format, if it names no targets
 
 
 def batches(items: Iterable[T], size: int | None) -> Iterator[list[T]]:

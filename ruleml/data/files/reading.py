@@ -101,7 +101,7 @@ def read_table(
         labels=labels if labels is None or isinstance(labels, int) else str(labels),
     )
     (part,) = read_parts(path, options, None if model is None else _schema_of(model))
-    part.frame.attrs = {key: value for key, value in vars(part).items() if key != "frame"}
+    part.frame.attrs = {key: getattr(part, key) for key in ("notes", "targets", "bag", "weight")}
     return part.frame
 
 

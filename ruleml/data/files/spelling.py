@@ -45,18 +45,18 @@ def match_categories(values: Sequence[str], categories: Sequence[str]) -> dict[s
     return {value: found[0] for value, found in matches.items() if len(found) == 1}
 
 
-def merge_spellings(values: Sequence[str]) -> dict[str, str]:
-    """Map rarer spellings to the first of their kind; `values` come commonest first.
+def is_word(text: str) -> bool:
+    """False for codes in which case may carry meaning: `a` and `A`, `Aa` and `AA`, `mW`."""
+    is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+    return is_plain and (len(key := fold(text)) > 2 or key in ("no", "ok"))
 
-    Case carries meaning in short codes (`a` and `A`, `Aa` and `AA`), so those are kept apart.
-    """
+
+def merge_spellings(values: Sequence[str]) -> dict[str, str]:
+    """Map rarer spellings to the first of their kind; `values` come commonest first."""
     first: dict[str, str] = {}
     merged = {}
     for value in values:
-        key = fold(value)
-        is_plain = value in (value.lower(), value.upper(), value.title(), value.capitalize())
-        if not (is_plain and (len(key) > 2 or key in ("no", "ok"))):
-            key = unicodedata.normalize("NFKC", value)
+        key = fold(value) if is_word(value) else unicodedata.normalize("NFKC", value)
         if first.setdefault(key, value) != value:
             merged[value] = first[key]
     return merged
