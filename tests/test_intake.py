@@ -95,7 +95,15 @@ def test_identifiers_are_left_out_and_numbers_as_text_are_pointed_out():
     X = pd.DataFrame({"id": [f"u{i}" for i in range(50)], "size": [str(i / 4) for i in range(50)]})
     with pytest.warns(UserWarning, match="'size'.*to_numeric"):
         assert learn_table(X).identifiers == ["id", "size"]
+    assert learn_table(X[["id"]].astype("category")).identifiers == ["id"]
     assert learn_table(X, ["id", "size"]).identifiers == []
+
+
+def test_iso_dates_as_text_are_not_taken_for_identifiers():
+    days = pd.Series(pd.date_range("2024-01-01", periods=40))
+    table, expected = learn_table(frame(days.astype(str))), learn_table(frame(days))
+    assert table.schema == expected.schema
+    np.testing.assert_array_equal(table.values(0), expected.values(0))
 
 
 def test_sparse_stays_sparse():

@@ -1,6 +1,7 @@
 """From one column of a user's values to its kind and its float64 form."""
 
 import numbers
+import re
 import warnings
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
@@ -22,6 +23,7 @@ from ruleml.data.columns import (
 
 _NUMBERS = (numbers.Real, Decimal, np.bool_)
 _INSTANTS = (date, np.datetime64)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _FEWEST_IDENTIFIERS = 12
 _MOST_PLAIN_CATEGORIES = 32
 
@@ -31,11 +33,11 @@ def learn_column(
 ) -> tuple[Column, np.ndarray]:
     """Find a training column's kind, and encode it. Plain numbers keep their dtype and memory.
 
-    Text that looks like identifiers becomes a column with no categories and no values.
+    Text that hardly repeats is ISO 8601 dates, or else identifiers, which become a column with no
+    categories and no values.
     """
     if raw.dtype.kind == "m":
         _refuse_duration(name)
-    categorical = categorical or isinstance(raw.dtype, pd.CategoricalDtype)
     if raw.dtype.kind == "b" or (raw.dtype.kind in "iuf" and not categorical):
         values = _numbers(name, raw)
         kind = Kind.BOOLEAN if raw.dtype.kind == "b" else number_kinds(values[:, None])[0]
@@ -45,9 +47,12 @@ def learn_column(
         return Column(name, _time_kind(name, values, zoned), position), values
 
     codes, distinct = _factorize(name, raw)
-    kind = _object_kind(name, distinct, categorical)
-    if kind is Kind.TEXT and not categorical and _are_identifiers(name, codes, distinct):
-        return Column(name, kind, position), np.broadcast_to(np.nan, len(codes))
+    kind = _object_kind(name, distinct, categorical or isinstance(raw.dtype, pd.CategoricalDtype))
+    if kind is Kind.TEXT and not categorical and _hardly_repeat(codes, distinct):
+        if not (instants := _iso_instants(distinct)):
+            _warn_if_quantities(name, distinct)
+            return Column(name, kind, position), np.broadcast_to(np.nan, len(codes))
+        kind, distinct = _object_kind(name, instants, False), instants
     as_category = _as_text if kind is Kind.TEXT else _as_code
     categories = sorted({as_category(value) for value in distinct}) if kind.is_categorical else []
     column = Column(name, kind, position, tuple(categories))
@@ -161,20 +166,30 @@ def _object_kind(name: str, distinct: list[Any], categorical: bool) -> Kind:
     return Kind.TEXT
 
 
-def _are_identifiers(name: str, codes: np.ndarray, distinct: list[Any]) -> bool:
-    """Whether values hardly repeat, so that a rule on them could only recall training rows."""
+def _hardly_repeat(codes: np.ndarray, distinct: list[Any]) -> bool:
+    """Whether a rule on these categories could only recall training rows."""
     n_distinct, n_present = len(distinct), np.count_nonzero(codes >= 0)
     all_differ = n_distinct == n_present >= _FEWEST_IDENTIFIERS
-    if not (all_differ or n_distinct > max(_MOST_PLAIN_CATEGORIES, n_present / 2)):
-        return False
+    return bool(all_differ or n_distinct > max(_MOST_PLAIN_CATEGORIES, n_present / 2))
+
+
+def _iso_instants(distinct: list[Any]) -> list[datetime]:
+    if not all(isinstance(value, str) and _ISO_DATE.match(value) for value in distinct):
+        return []
+    try:
+        return [datetime.fromisoformat(value) for value in distinct]
+    except ValueError:
+        return []
+
+
+def _warn_if_quantities(name: str, distinct: list[Any]) -> None:
     sample = [_as_text(value) for value in distinct[:100]]
-    if sum(map(_reads_as_number, sample)) > 0.9 * len(sample):
+    if sum(map(_reads_as_quantity, sample)) > 0.8 * len(sample):
         warnings.warn(
             f"Column {name!r} is text that hardly repeats, so no rule will read it. If it holds "
-            "quantities, convert it with pandas.to_numeric.",
+            "numbers or dates, convert it with pandas.to_numeric or pandas.to_datetime.",
             stacklevel=2,
         )
-    return True
 
 
 def _encode_distinct(
@@ -206,7 +221,7 @@ def _categories(column: Column, distinct: list[Any]) -> list[Category]:
         and column.categories
         and all(isinstance(value, _NUMBERS) for value in distinct)
         and not any(text in column.codes for text in texts)
-        and not any(map(_reads_as_number, column.categories))
+        and not any(map(_reads_as_quantity, column.categories))
     ):
         _refuse(column, distinct[0], f"text such as {column.categories[0]!r}", "Series.map")
     return texts
@@ -220,8 +235,8 @@ def _as_code(value: Any) -> Category:
     return int(value) if isinstance(value, numbers.Integral) else plain_number(value)
 
 
-def _reads_as_number(text: Category) -> bool:
-    return str(text).strip().lstrip("+-").replace(".", "", 1).isdecimal()
+def _reads_as_quantity(text: Category) -> bool:
+    return bool(re.fullmatch(r"[-+$€£ ]*\d[-\d.,:/% ]*", str(text)))
 
 
 def _number(column: Column, value: Any) -> float:

@@ -34,6 +34,8 @@ from ruleml.model.literals import count_text, output_text
 from ruleml.model.matcher import Rows
 
 _MOST_FOREST_REASONS = 5
+# More rules than this are told in the order of their effect on the answer.
+_MOST_IN_PRINTED_ORDER = 10
 
 
 def explain(model: Any, X: Any) -> Sequence[Explanation]:
@@ -84,8 +86,12 @@ class _Explainer:
             probability = float(model.decider.probabilities(scores)[0, answer])
         sums = dict(zip(model.output_index, scores[0].tolist(), strict=True))
         leaves = self._leaves(fired) if self.is_forest else {}
-        reasons = self._condense(leaves, table, self._outputs_to_tell(scores)) if leaves else []
-        reasons += [self._reason(rule, table, sums) for rule in fired if rule not in leaves]
+        told = self._outputs_to_tell(scores)
+        listed = [rule for rule in fired if rule not in leaves]
+        if len(listed) > _MOST_IN_PRINTED_ORDER:
+            listed.sort(key=lambda r: -sum(abs(model.rules[r].points.get(n, 0)) for n in told))
+        reasons = self._condense(leaves, table, told) if leaves else []
+        reasons += [self._reason(rule, table, sums) for rule in listed]
         rules = None if leaves else [reason.rule for reason in reasons if reason.rule]
         leaf_rules = list(leaves)
         return Explanation(

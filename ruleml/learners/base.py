@@ -38,6 +38,8 @@ class Estimator(BaseEstimator):
     def _learn_features(self, X: Any) -> Any:
         """Check the parameters, and take in `X` as a `Table` or as `Bags`."""
         self._validate_params()
+        # A fit that fails must not leave the last model with the new columns.
+        self.__dict__.pop("model_", None)
         learn = learn_bags if self._takes_bags else learn_table
         data = learn(X, getattr(self, "categorical_features", None))
         table = data.instances if isinstance(data, Bags) else data
@@ -121,6 +123,10 @@ class RuleClassifier(Classifier):
         """Log-odds: of each label, of the second of two classes, or of each class up to a shift."""
         data = self._read_for_model(X)
         return self.model_.decision_function(data)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        has_model = "model_" in self.__dict__ or hasattr(type(self), "model_")
+        return has_model and super().__sklearn_is_fitted__()
 
     def _read_for_model(self, X: Any) -> Any:
         """All training columns must be there, so that a refit never breaks a caller."""
