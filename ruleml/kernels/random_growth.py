@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruleml.kernels.jit import kernel
+from ruleml.kernels.borrowing import borrowing_kernel
 from ruleml.kernels.routing import Splits, has_category
 
 MOST_LISTED_CATEGORIES = 32
@@ -43,9 +43,11 @@ class Work(NamedTuple):
     columns: np.ndarray  # uint32: all columns, in an order that keeps being shuffled
     picks: np.ndarray  # uint32: the latest swaps in `columns`
     marks: np.ndarray  # int32, by category or by column: the last node that met it
+    waiting: np.ndarray  # int64 stack of nodes: start, stop, depth, parent of a right child or -1
+    waiting_sizes: np.ndarray  # float64
 
 
-@kernel
+@borrowing_kernel
 def _uniform(state: np.ndarray) -> float:
     """A number in [0, 1), by SplitMix64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -55,7 +57,7 @@ def _uniform(state: np.ndarray) -> float:
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@borrowing_kernel
 def _span(values: np.ndarray, start: int, first: int, stop: int) -> tuple[float, float, bool]:
     """The least and greatest value, and whether any is missing. Those before `first` are 0."""
     low, high = (0.0, 0.0) if first > start else (np.inf, -np.inf)
@@ -67,12 +69,12 @@ def _span(values: np.ndarray, start: int, first: int, stop: int) -> tuple[float,
     return low, high, missing
 
 
-@kernel
+@borrowing_kernel
 def _varies(low: float, high: float, missing: bool) -> bool:
     return low < high or (missing and low == high)
 
 
-@kernel
+@borrowing_kernel
 def _draw_dense(
     sample: Sample, work: Work, start: int, stop: int
 ) -> tuple[int, int, float, float, bool]:
@@ -95,7 +97,7 @@ def _draw_dense(
     return -1, start, 0.0, 0.0, False
 
 
-@kernel
+@borrowing_kernel
 def _find_entry(sample: Sample, row: int, column: int) -> int:
     """Where a row stores a column, or -1."""
     entry, past = sample.row_starts[row], sample.row_starts[row + 1]
@@ -106,7 +108,7 @@ def _find_entry(sample: Sample, row: int, column: int) -> int:
     return entry if entry < past and sample.row_columns[entry] == column else -1
 
 
-@kernel
+@borrowing_kernel
 def _count_stored(sample: Sample, work: Work, column: int, start: int, stop: int) -> int:
     """How many of the node's rows store a value in the column."""
     begin, end, count = sample.column_starts[column], sample.column_starts[column + 1], 0
@@ -120,7 +122,7 @@ def _count_stored(sample: Sample, work: Work, column: int, start: int, stop: int
     return count
 
 
-@kernel
+@borrowing_kernel
 def _read_sparse(sample: Sample, work: Work, column: int, start: int, stop: int) -> int:
     """Move the node's rows that store a value to its end, and say where they begin."""
     rows, places, values, first = work.rows, work.places, work.values, stop
@@ -144,7 +146,7 @@ def _read_sparse(sample: Sample, work: Work, column: int, start: int, stop: int)
     return first
 
 
-@kernel
+@borrowing_kernel
 def _typical_column(sample: Sample, work: Work, start: int, stop: int) -> int:
     """Of a few of the node's stored entries, the column that is most particular to it, or -1.
 
@@ -168,7 +170,7 @@ def _typical_column(sample: Sample, work: Work, start: int, stop: int) -> int:
     return best
 
 
-@kernel
+@borrowing_kernel
 def _draw_sparse(
     sample: Sample, work: Work, node: int, start: int, stop: int
 ) -> tuple[int, int, float, float, bool]:
@@ -194,7 +196,7 @@ def _draw_sparse(
     return -1, start, 0.0, 0.0, False
 
 
-@kernel
+@borrowing_kernel
 def _draw_cut(state: np.ndarray, low: float, high: float) -> float:
     """Any point from `low` up to `high`. An infinite end is split off first."""
     share = _uniform(state)
@@ -202,13 +204,13 @@ def _draw_cut(state: np.ndarray, low: float, high: float) -> float:
     return cut if low <= cut < high else low
 
 
-@kernel
+@borrowing_kernel
 def _draw_value(work: Work, start: int, first: int, stop: int) -> float:
     place = start + int(_uniform(work.state) * (stop - start))
     return work.values[place] if place >= first else 0.0
 
 
-@kernel
+@borrowing_kernel
 def _draw_categories(
     work: Work, node: int, start: int, stop: int, low: int, high: int, listed: np.ndarray
 ) -> int:
@@ -228,7 +230,7 @@ def _draw_categories(
     return n_listed
 
 
-@kernel
+@borrowing_kernel
 def _partition(
     work: Work, start: int, first: int, stop: int, cut: float, missing_left: bool, flip: bool
 ) -> tuple[int, float, float]:
@@ -246,7 +248,7 @@ def _partition(
     return np.int64(border), below, above
 
 
-@kernel
+@borrowing_kernel
 def grow_tree(
     sample: Sample,
     work: Work,
@@ -262,8 +264,7 @@ def grow_tree(
     A cut is left open: it may lie anywhere from `splits.threshold` up to `above`.
     """
     rows, sizes, is_sparse = work.rows, sample.sizes, sample.dense.size == 0
-    # Nodes that wait: start, stop, depth, and the parent of a right child (or -1).
-    waiting, waiting_sizes = np.empty((len(rows) + 1, 4), np.int64), np.empty(len(rows) + 1)
+    waiting, waiting_sizes = work.waiting, work.waiting_sizes
     waiting[0, 0], waiting[0, 1], waiting[0, 2], waiting[0, 3] = 0, len(rows), 0, -1
     waiting_sizes[0], top, node, n_listed = sizes.sum(), 0, -1, 0
     while top >= 0:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ruleml.kernels.borrowing import borrowing_kernel
 from ruleml.kernels.jit import kernel
 
-_ROWS_ABREAST = 256
 _DENSEST_SPARSE = 0.05
+_SMALLEST_GROUP = 8
 
 
 class Splits(NamedTuple):
@@ -27,7 +28,7 @@ class Splits(NamedTuple):
     categories: np.ndarray  # int32
 
 
-@kernel
+@borrowing_kernel
 def has_category(categories: np.ndarray, start: int, stop: int, code: float) -> bool:
     """Whether the sorted `categories[start:stop]` hold `code`."""
     while start < stop:
@@ -41,7 +42,7 @@ def has_category(categories: np.ndarray, start: int, stop: int, code: float) -> 
     return False
 
 
-@kernel
+@borrowing_kernel
 def goes_left(splits: Splits, node: int, x: float) -> bool:
     """Whether a row whose tested value is `x` leaves an inner node to the left."""
     cut = splits.threshold[node]
@@ -53,69 +54,80 @@ def goes_left(splits: Splits, node: int, x: float) -> bool:
     return has_category(splits.categories, np.int64(start), np.int64(stop), x)
 
 
-@kernel
-def find_leaves(splits: Splits, places: np.ndarray, values: np.ndarray, leaves: np.ndarray) -> None:
-    """Set each row's leaf. The tree's column `j` is `values[places[j]]`.
+@borrowing_kernel
+def _descend(
+    splits: Splits, places: np.ndarray, values: np.ndarray, nodes: np.ndarray, moving: np.ndarray
+) -> None:
+    """Take each row from its node to a leaf. `moving` is scratch space.
 
     All rows take one step before any takes the next. Their steps do not depend on each other and
-    hardly branch, so the processor works on many at once.
+    have no branch to mispredict, so the processor works on many at once.
     """
     column, threshold, left, right = splits.column, splits.threshold, splits.left, splits.right
-    moving = np.empty(_ROWS_ABREAST, np.uint32)
-    for start in range(0, len(leaves), _ROWS_ABREAST):
-        n_moving = min(_ROWS_ABREAST, len(leaves) - start)
-        for index in range(n_moving):
-            moving[index], leaves[start + index] = start + index, 0
-        while n_moving and column[0] >= 0:
-            n_inner = np.uint32(0)
-            for index in range(n_moving):
-                row = moving[np.uint32(index)]
-                node = np.uint32(leaves[row])
-                x, cut = values[np.uint32(places[np.uint32(column[node])]), row], threshold[node]
-                plain = (x == x) & (cut == cut)
-                is_left = x <= cut if plain else goes_left(splits, np.int64(node), x)
-                child = right[node] + (left[node] - right[node]) * is_left
-                leaves[row], moving[n_inner] = child, row
-                n_inner = np.uint32(n_inner + (column[np.uint32(child)] >= 0))
-            n_moving = np.int64(n_inner)
+    n_rows = len(nodes)
+    for row in range(n_rows):
+        moving[row] = row
+    while n_rows:
+        n_inner = np.uint32(0)
+        for index in range(n_rows):
+            moving[n_inner] = row = moving[np.uint32(index)]
+            n_inner = np.uint32(n_inner + (column[np.uint32(nodes[row])] >= 0))
+        n_rows = np.int64(n_inner)
+        for index in range(n_rows):
+            row = moving[np.uint32(index)]
+            node = np.uint32(nodes[row])
+            x, cut = values[np.uint32(places[np.uint32(column[node])]), row], threshold[node]
+            # A choice between two children would compile to a branch. One between arrays does not.
+            child = (left if x <= cut else right)[node]
+            if (x != x) | (cut != cut):
+                child = left[node] if goes_left(splits, np.int64(node), x) else right[node]
+            nodes[row] = child
+
+
+@kernel
+def find_leaves(splits: Splits, places: np.ndarray, values: np.ndarray, leaves: np.ndarray) -> None:
+    """Set each row's leaf. The tree's column `j` is `values[places[j]]`."""
+    leaves[:] = 0
+    _descend(splits, places, values, leaves, np.empty(len(leaves), np.uint32))
 
 
 @kernel
 def find_sparse_leaves(
-    splits: Splits, places: np.ndarray, stored: tuple, leaves: np.ndarray
+    splits: Splits, places: np.ndarray, values: np.ndarray, stored: tuple, leaves: np.ndarray
 ) -> None:
-    """Set each row's leaf, reading only the values that are not 0, by columns.
+    """Set each row's leaf, given also the values that are not 0, by columns.
 
     Trees of sparse data are thousands of tests deep, and nearly all rows stay together at each
     test. So rows travel in groups along the way of the zeros, and only those that leave a group are
-    touched. A group is named after the node at which it began.
+    touched. A group is named after the node at which it began. Small groups finish row by row.
     """
-    starts, rows, values = stored
-    groups, sizes = np.empty(len(leaves), np.int32), np.empty(len(leaves), np.int32)
+    starts, rows, numbers = stored
+    groups, sizes = np.empty(len(leaves), np.uint32), np.empty(len(leaves), np.int32)
     ends, n_groups = np.empty(len(splits.column), np.int32), 1
     leaves[:], groups[0], sizes[0] = 0, 0, len(leaves)
     while n_groups:
         n_groups -= 1
-        node = group = groups[n_groups]
-        size = sizes[n_groups]
-        while size and splits.column[node] >= 0:
-            place, zero_left = places[splits.column[node]], goes_left(splits, np.int64(node), 0.0)
-            left, right, n_leaving = splits.left[node], splits.right[node], 0
-            other = right if zero_left else left
-            for entry in range(starts[place], starts[place + 1]):
-                row = np.uint32(rows[np.uint64(entry)])
+        node, group, size = groups[n_groups], np.int32(groups[n_groups]), sizes[n_groups]
+        while size >= _SMALLEST_GROUP and splits.column[node] >= 0:
+            place = np.uint32(places[np.uint32(splits.column[node])])
+            zero_left, n_leaving = goes_left(splits, np.int64(node), 0.0), 0
+            left, right = splits.left[node], splits.right[node]
+            onward, other = (left, right) if zero_left else (right, left)
+            for entry in range(np.uint64(starts[place]), np.uint64(starts[place + 1])):
+                row = np.uint32(rows[entry])
                 if leaves[row] == group and (
-                    goes_left(splits, np.int64(node), values[entry]) != zero_left
+                    goes_left(splits, np.int64(node), numbers[entry]) != zero_left
                 ):
                     leaves[row] = other
                     n_leaving += 1
             if n_leaving:
                 groups[n_groups], sizes[n_groups] = other, n_leaving
                 n_groups += 1
-            node, size = left if zero_left else right, size - n_leaving
+            node, size = np.uint32(onward), size - n_leaving
         ends[group] = node
     for row in range(len(leaves)):
         leaves[row] = ends[leaves[row]]
+    _descend(splits, places, values, leaves, groups)
 
 
 class Router:
@@ -135,7 +147,7 @@ class Router:
         if self.stored is None:
             find_leaves(splits, places, self.values, leaves)
         else:
-            find_sparse_leaves(splits, places, self.stored, leaves)
+            find_sparse_leaves(splits, places, self.values, self.stored, leaves)
         return leaves
 
 
@@ -149,6 +161,11 @@ def add_leaf_points(
     scores: np.ndarray,
 ) -> None:
     """Give each row its leaf's points. The tree's output `o` is `scores[:, places[o]]`."""
+    # Fetching all the bounds first lets the cache misses overlap.
+    bounds = np.empty((len(leaves), 2), np.uint32)
     for row in range(len(leaves)):
-        for h in range(starts[leaves[row]], starts[leaves[row] + 1]):
-            scores[row, places[outputs[h]]] += points[h]
+        leaf = np.uint32(leaves[row])
+        bounds[row, 0], bounds[row, 1] = starts[leaf], starts[leaf + np.uint32(1)]
+    for row in range(len(leaves)):
+        for h in range(bounds[row, 0], bounds[row, 1]):
+            scores[row, np.uint32(places[np.uint32(outputs[h])])] += points[h]

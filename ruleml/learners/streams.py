@@ -1,13 +1,28 @@
-"""What learners with `partial_fit` share: the intake of batches, and the totals of a stream."""
+"""What learners with `partial_fit` share: taking in batches, and a model of counting leaves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ruleml.data.columns import Schema
 from ruleml.data.target import Target, check_same_length, check_weights, learn_target
+from ruleml.kernels.leaf_counts import POINTS_A_LABEL, POINTS_A_TREE
 from ruleml.learners.base import RuleClassifier, Training
-from ruleml.model import Evidence
+from ruleml.model import (
+    LABEL_COUNT,
+    Decision,
+    Evidence,
+    Heads,
+    Link,
+    Output,
+    RuleModel,
+    Splits,
+    Tree,
+)
+
+Parts = tuple[Splits, Heads]
 
 
 @dataclass
@@ -40,19 +55,43 @@ class Totals:
         """For each label, whether some rows have it and some do not."""
         return (self.counts > 0) & (self.counts < self.n_rows)
 
-    @property
-    def constants(self) -> list[bool | None]:
-        """For each label, the value that it has in all rows, or None where it varies."""
-        return np.where(self.varies, None, self.counts > 0).tolist()  # type: ignore[call-overload]
+    def model(
+        self,
+        schema: Schema,
+        trees: Sequence[Parts],
+        threshold: float | None = None,
+        label_sets: Sequence[Sequence[int]] = (),
+    ) -> RuleModel:
+        """The mean of the trees' leaves, which count classes, labels or else `label_sets`.
 
-    @property
-    def min_labels(self) -> int:
-        """1 if every row has a label that is not constant, else 0."""
-        return int(self.fewest_labels > np.count_nonzero(self.counts == self.n_rows))
-
-    @property
-    def evidence(self) -> Evidence:
-        return Evidence(self.weight, dict(zip(self.target.classes, self.weights, strict=True)))
+        Labels apply above `threshold`, or without one by top-k.
+        """
+        classes, scale = self.target.classes, len(trees) * POINTS_A_TREE
+        sets = [tuple(classes[place] for place in places) for places in label_sets]
+        decision, outputs = Decision.HIGHEST, [Output(n, scale=scale) for n in sets or classes]
+        if self.target.multilabel and not sets:
+            decision = Decision.TOP_K if threshold is None else Decision.THRESHOLD
+            # The highest score whose probability, (score + 1) / (scale + 2), does not pass.
+            bar = 0 if threshold is None else int(threshold * (scale + 2)) - 1
+            outputs = [
+                Output(name, scale=scale, threshold=bar, constant=None if varies else bool(count))
+                for name, varies, count in zip(classes, self.varies, self.counts, strict=True)
+            ]
+        if decision is Decision.TOP_K:
+            outputs.append(Output(LABEL_COUNT, scale=len(trees) * POINTS_A_LABEL))
+        names = tuple(output.name for output in outputs)
+        never_empty = self.fewest_labels > np.count_nonzero(self.counts == self.n_rows)
+        return RuleModel(
+            schema,
+            classes,
+            outputs,
+            [Tree(schema.columns, splits, names, heads) for splits, heads in trees],
+            decision,
+            Link.FREQUENCY,
+            min_labels=int(never_empty and not decision.picks_one),
+            target=self.target.name,
+            evidence=Evidence(self.weight, dict(zip(classes, self.weights, strict=True))),
+        )
 
 
 class StreamClassifier(RuleClassifier):

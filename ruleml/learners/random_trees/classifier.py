@@ -1,6 +1,5 @@
 """The random decision trees estimator."""
 
-from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -9,19 +8,16 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.table import Table
-from ruleml.kernels.leaf_counts import POINTS_A_LABEL, POINTS_A_TREE
 from ruleml.kernels.routing import Router
 from ruleml.learners.base import Training
 from ruleml.learners.random_trees.growth import Grower, in_shares, sample_rows, tree_seeds
 from ruleml.learners.random_trees.leaves import Tally, empty_heads, label_set_matrix
-from ruleml.learners.streams import StreamClassifier
-from ruleml.model import LABEL_COUNT, Decision, Heads, Link, Output, RuleModel, Splits, Tree
+from ruleml.learners.streams import Parts, StreamClassifier
+from ruleml.model import Heads, Splits, Tree
 from ruleml.model.matcher import Reader
 
 _USUAL_THRESHOLD = 0.3
 _MOST_TREES = 100_000
-
-Parts = tuple[Splits, Heads]
 
 
 class RandomDecisionTreesClassifier(StreamClassifier):
@@ -178,37 +174,10 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         counted = self._totals.varies if by_count else np.zeros(matrix.shape[1], bool)
         return Tally.of(matrix, batch.weights, counted)
 
-    def _assemble(self, parts: list[Parts]) -> Self:
-        target = self._totals.target
-        decision, outputs = self._outputs(len(parts))
-        names = tuple(output.name for output in outputs)
-        self.model_ = RuleModel(
-            self._schema,
-            target.classes,
-            outputs,
-            [Tree(self._schema.columns, splits, names, heads) for splits, heads in parts],
-            decision,
-            Link.FREQUENCY,
-            min_labels=0 if decision.picks_one else self._totals.min_labels,
-            target=target.name,
-            evidence=self._totals.evidence,
-        )
+    def _assemble(self, trees: list[Parts]) -> Self:
+        threshold = (self.threshold or _USUAL_THRESHOLD) if self.decision == "threshold" else None
+        self.model_ = self._totals.model(self._schema, trees, threshold, list(self._label_sets))
         return self
-
-    def _outputs(self, n_trees: int) -> tuple[Decision, list[Output]]:
-        classes, scale = self._totals.target.classes, n_trees * POINTS_A_TREE
-        if not self._totals.target.multilabel:
-            return Decision.HIGHEST, [Output(name, scale=scale) for name in classes]
-        if self._counts_sets:
-            names = [tuple(classes[place] for place in places) for places in self._label_sets]
-            return Decision.HIGHEST, [Output(name, scale=scale) for name in names]
-        constants = zip(classes, self._totals.constants, strict=True)
-        outputs = [Output(name, scale=scale, constant=constant) for name, constant in constants]
-        if self.decision == "top_k":
-            return Decision.TOP_K, [*outputs, Output(LABEL_COUNT, scale=n_trees * POINTS_A_LABEL)]
-        # The highest score whose probability, (score + 1) / (scale + 2), is not above the threshold.
-        bar = int((self.threshold or _USUAL_THRESHOLD) * (scale + 2)) - 1
-        return Decision.THRESHOLD, [replace(output, threshold=bar) for output in outputs]
 
 
 def _grown(grower: Grower, tally: Tally, seeds: list[int]) -> list[Parts]:

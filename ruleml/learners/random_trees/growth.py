@@ -9,7 +9,7 @@ from joblib import effective_n_jobs
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state
 
-from ruleml.data.columns import Kind
+from ruleml.data.columns import Column, Kind
 from ruleml.data.cuts import cuts_between
 from ruleml.data.table import Table
 from ruleml.kernels.random_growth import MOST_LISTED_CATEGORIES, Sample, Work, grow_tree
@@ -46,7 +46,7 @@ class Grower:
 
     def trees(self, seeds: Sequence[int]) -> Iterator[Grown]:
         """One tree for each seed. Node tests name columns by their place in the table."""
-        kinds = np.array([_KINDS.index(column.kind) for column in self.table.columns])
+        kinds = kind_codes(self.table.columns)
         n_categories = np.array([len(column.categories) for column in self.table.columns], np.int32)
         sample = None
         for seed in seeds:
@@ -54,7 +54,9 @@ class Grower:
             if sample is None or rows is not None:
                 sample = self._sample(rows, kinds, n_categories)
             splits, above, leaves = self._grow(sample, seed)
-            _shorten_cuts(splits, above, kinds)
+            cuts = splits.threshold
+            cut = np.flatnonzero((splits.column >= 0) & (cuts < np.inf))
+            cuts[cut] = short_cuts(cuts[cut], above[cut], kinds[splits.column[cut]])
             yield Grown(splits, rows, leaves)
 
     def _sample(self, rows: np.ndarray | None, kinds: np.ndarray, counts: np.ndarray) -> Sample:
@@ -70,7 +72,7 @@ class Grower:
                 np.ceil(dense[place], out=dense[place])  # no cut is finer than a microsecond
             if np.count_nonzero(dense != 0) < most_stored:
                 dense, by_row = np.empty((0, 0)), csr_array(dense.T)
-        by_row = csr_array((1, 1)) if by_row is None else by_row
+        by_row = csr_array((table.n_rows, 1)) if by_row is None else by_row
         parts = [
             part
             for matrix in (by_row, by_row.tocsc())
@@ -86,7 +88,7 @@ class Grower:
         n_rows, n_columns = len(sample.sizes), len(sample.n_categories)
         depth = min(n_rows, n_rows if self.max_depth is None else int(self.max_depth))
         most_leaves = min(n_rows, 2 ** min(depth, 32))
-        most_nodes, most_categories = 2 * most_leaves, int(sample.n_categories.max())
+        most_nodes, most_categories = 2 * most_leaves, int(sample.n_categories.max(initial=0))
         work = Work(
             np.array([seed], np.uint64),
             np.arange(n_rows, dtype=np.uint32),
@@ -95,6 +97,8 @@ class Grower:
             np.arange(n_columns, dtype=np.uint32),
             np.empty(n_columns, np.uint32),
             np.full(max(n_columns, most_categories), -1, np.int32),
+            np.empty((depth + 2, 4), np.int64),
+            np.empty(depth + 2),
         )
         types = (np.int32, np.float64, np.bool_, np.int32, np.int32, np.int32)
         listed = np.empty(most_leaves * min(most_categories, MOST_LISTED_CATEGORIES), np.int32)
@@ -153,12 +157,15 @@ def in_shares(
     return [result for done in map_jobs(work, shares, n_jobs, "Trees", verbose) for result in done]
 
 
-def _shorten_cuts(splits: Splits, above: np.ndarray, kinds: np.ndarray) -> None:
-    """Move each threshold from the value below it to a short number in the gap."""
-    nodes = np.flatnonzero((splits.column >= 0) & (splits.threshold < np.inf))
-    node_kinds = kinds[splits.column[nodes]]
-    for kind in np.flatnonzero(np.bincount(node_kinds)):
-        chosen = nodes[node_kinds == kind]
-        splits.threshold[chosen] = cuts_between(
-            splits.threshold[chosen], above[chosen], _KINDS[kind]
-        )
+def kind_codes(columns: Sequence[Column]) -> np.ndarray:
+    """The columns' kinds, as `short_cuts` takes them."""
+    return np.array([_KINDS.index(column.kind) for column in columns], np.int8)
+
+
+def short_cuts(below: np.ndarray, above: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """`cuts_between`, for gaps in columns of several kinds."""
+    cuts = np.empty(len(below))
+    for kind in np.flatnonzero(np.bincount(kinds)):
+        chosen = np.flatnonzero(kinds == kind)
+        cuts[chosen] = cuts_between(below[chosen], above[chosen], _KINDS[kind])
+    return cuts

@@ -1,0 +1,209 @@
+"""The Hoeffding tree estimator."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from ruleml.data.columns import Kind
+from ruleml.data.table import Table
+from ruleml.data.values import is_fractional
+from ruleml.kernels.stream_bins import Batch
+from ruleml.learners.base import Training
+from ruleml.learners.hoeffding.growth import Limits, StreamTree
+from ruleml.learners.random_trees.growth import tree_seeds
+from ruleml.learners.running import with_progress
+from ruleml.learners.streams import StreamClassifier
+from ruleml.model import RuleModel
+
+# A column learns of new categories up to this many, so that an endless supply costs no memory.
+_MOST_CATEGORIES = 256
+_BLOCK_CELLS = 2**20
+_BLOCK_ROWS = 4096
+
+
+class HoeffdingTreeClassifier(StreamClassifier):
+    """One tree for all classes or labels, grown from a stream whose rows are each seen once.
+
+    A leaf counts labels by column and bin. From time to time it looks for the test that most lowers
+    the entropy: that of the class, or the sum of the labels' own. It splits once Hoeffding's bound,
+    sqrt(R² ln(1 / delta) / 2n) after n rows, says that more rows would not change the winner, or
+    that the best two columns are as good as tied.
+
+    Our R is the leaf's own entropy, and a split must also pass a G-test, so that noise grows no
+    tree. With the defaults that makes it learn from hundreds of rows a leaf, not thousands.
+
+    A split is never undone and no count fades, so the tree follows a drifting stream only by
+    growing. If all the data fits in memory, `LADClassifier` gives smaller and better models.
+
+    Parameters
+    ----------
+    grace_period : int, default=50
+        How many rows a leaf takes between looks for a split. The first ones place its bins.
+    delta : float, default=0.01
+        The chance of a wrong split that each look accepts.
+    tie_threshold : float, default=0.16
+        Once the bound is below this share of the leaf's entropy, the best test wins however close
+        the next is. Lower values learn more slowly, and choose better tests on a long stream.
+    threshold : float, default=None
+        For a label matrix, the probability above which a label applies. None stands for 0.5. If
+        every row so far had a label, a row that would get none gets the likeliest.
+    max_leaves : int, default=500
+        At this size the tree stops growing, and its leaves go on counting.
+    max_depth : int, default=None
+        The most tests on the way to a leaf.
+    max_memory : float, default=256
+        Megabytes for the counts by bin. When they run out, the leaves with the least to gain
+        stop looking for splits.
+    shuffle : bool, default=True
+        Whether `fit` takes the rows in a random order, since the bound fails on sorted ones.
+        `partial_fit` always takes them as they come.
+    categorical_features : list of names or positions, or a mask, default=None
+        Columns whose numbers are codes of categories.
+    random_state : int, RandomState or None, default=0
+        Decides the order in `fit`. Nothing else is random.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    model_ : RuleModel
+        The tree as it is now; later batches leave it unchanged. A leaf gives each label 1,000
+        points times its share of the leaf's rows.
+    classes_ : ndarray
+        The classes, or the labels' names.
+
+    References
+    ----------
+    J. Read, A. Bifet, G. Holmes and B. Pfahringer, "Scalable and efficient multi-label
+    classification for evolving data streams", Machine Learning 88, 2012.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> rng, tree = np.random.default_rng(0), HoeffdingTreeClassifier()
+    >>> for _ in range(5):
+    ...     X = pd.DataFrame({"load": rng.integers(0, 10, 100), "noise": rng.random(100)})
+    ...     tree = tree.partial_fit(X, np.where(X["load"] > 6, "alarm", "calm"))
+    >>> for rule in tree.model_.rules:
+    ...     print(rule)
+    +1000 for calm if load <= 6
+    +1000 for alarm if load > 6
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "grace_period": [Interval(Integral, 2, None, closed="left")],
+        "delta": [Interval(Real, 0, 1, closed="neither")],
+        "tie_threshold": [Interval(Real, 0, 1, closed="both")],
+        "threshold": [Interval(Real, 0, 1, closed="neither"), None],
+        "max_leaves": [Interval(Integral, 1, None, closed="left")],
+        "max_depth": [Interval(Integral, 1, None, closed="left"), None],
+        "max_memory": [Interval(Real, 0, None, closed="neither")],
+        "shuffle": ["boolean"],
+        "categorical_features": "no_validation",
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        *,
+        grace_period: int = 50,
+        delta: float = 0.01,
+        tie_threshold: float = 0.16,
+        threshold: float | None = None,
+        max_leaves: int = 500,
+        max_depth: int | None = None,
+        max_memory: float = 256,
+        shuffle: bool = True,
+        categorical_features: Any = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.grace_period = grace_period
+        self.delta = delta
+        self.tie_threshold = tie_threshold
+        self.threshold = threshold
+        self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.max_memory = max_memory
+        self.shuffle = shuffle
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh, and take all the rows as one stream."""
+        vars(self).pop("_tree", None)
+        training = self._first_batch(X, y, sample_weight, None)
+        order = np.arange(training.table.n_rows)
+        if self.shuffle:
+            np.random.default_rng(tree_seeds(self.random_state, 1)).shuffle(order)
+        return self._learn(training, order)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from the next rows of the stream.
+
+        The first batch settles the columns. If it may lack a class, list them all in `classes`.
+        """
+        take_in = self._later_batch if hasattr(self, "_tree") else self._first_batch
+        training = take_in(X, y, sample_weight, classes)
+        return self._learn(training, np.arange(training.table.n_rows))
+
+    @property
+    def model_(self) -> RuleModel:  # type: ignore[override]
+        self._check_fitted()
+        if not self._snapshot:
+            parts = self._tree.splits, self._tree.heads()
+            self._snapshot.append(self._totals.model(self._schema, [parts], self._threshold))
+        return self._snapshot[0]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_tree")
+
+    def _learn(self, training: Training, order: np.ndarray) -> Self:
+        table, target, weights, _ = training
+        self._validate_params()
+        if self.threshold is not None and not target.multilabel:
+            raise ValueError(
+                "threshold is for a label matrix, but y has one class a row. Leave it out, or "
+                "compare predict_proba with your threshold."
+            )
+        limits = Limits._make(getattr(self, name) for name in Limits._fields)
+        if not hasattr(self, "_tree"):
+            self._tree = StreamTree(table.columns, len(target.classes), target.multilabel, limits)
+        self._snapshot: list[RuleModel] = []
+        self._tree.limits, self._threshold = limits, self.threshold or 0.5
+        self._totals.add(target, weights)
+        self._note_categories(table)
+        step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // (len(table.columns) + 1)))
+        starts = range(0, len(order), step)
+        for start in with_progress(starts, len(starts), "Rows", self.verbose):
+            rows = order[start : start + step]
+            values, labels = table.take(rows).block(0, step), target.matrix[rows]
+            self._note_fractions(values)
+            self._tree.columns = self._schema.columns
+            label_parts = labels.indptr.astype(np.int64), labels.indices.astype(np.int32)
+            self._tree.learn(Batch(values, weights[rows], *label_parts))
+        return self
+
+    def _note_categories(self, table: Table) -> None:
+        """Keep the codes that the batch gave to new categories."""
+        for j, unseen in table.unseen.items():
+            known = table.columns[j].categories
+            if len(known) < _MOST_CATEGORIES:
+                self._revise([j], categories=(*known, *unseen)[:_MOST_CATEGORIES])
+
+    def _note_fractions(self, values: np.ndarray) -> None:
+        """A column is of integers only until a fraction comes."""
+        whole = np.flatnonzero([column.kind is Kind.INTEGER for column in self._schema.columns])
+        if len(broken := whole[is_fractional(values[whole]).any(axis=1)]):
+            self._revise(broken.tolist(), kind=Kind.NUMBER)
+
+    def _revise(self, places: list[int], **changes: Any) -> None:
+        columns = list(self._schema.columns)
+        for place in places:
+            columns[place] = replace(columns[place], **changes)
+        self._schema = replace(self._schema, columns=tuple(columns))

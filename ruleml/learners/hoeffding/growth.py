@@ -1,0 +1,219 @@
+"""Growing a tree from rows that are each seen once."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ruleml.data.columns import Column
+from ruleml.kernels.leaf_counts import POINTS_A_TREE
+from ruleml.kernels.routing import Router
+from ruleml.kernels.stream_bins import Batch, Bins, best_split, entropy
+from ruleml.learners.hoeffding.leaf import Leaf, bin_edges
+from ruleml.model import Heads, Splits
+
+_MEGABYTE = 10**6
+
+
+class Limits(NamedTuple):
+    """The estimator's parameters of the same names."""
+
+    grace_period: int
+    delta: float
+    tie_threshold: float
+    max_leaves: int
+    max_depth: int | None
+    max_memory: float
+
+
+class Test(NamedTuple):
+    """An inner node. Rows go left up to `edge` or, in a categorical column, if they equal it."""
+
+    column: int
+    edge: float
+    missing_left: bool
+    by_category: bool
+
+
+@dataclass
+class StreamTree:
+    """The nodes are listed depth first, left before right."""
+
+    columns: Sequence[Column]
+    n_outputs: int
+    multilabel: bool
+    limits: Limits
+    nodes: list[Test | Leaf] = field(default_factory=list)
+    awake: list[Leaf] = field(default_factory=list)
+    leaf_bytes: int = 1  # the most that an awake leaf has needed
+
+    def __post_init__(self) -> None:
+        self.nodes.append(root := Leaf(np.zeros(self.n_outputs + 1)))
+        self.splits = _flatten(self.nodes)
+        self._wake(root)
+
+    def learn(self, batch: Batch) -> None:
+        """Give each leaf its rows in order. Those that follow a split go down the tree again."""
+        router, places = Router(batch.values), np.arange(len(self.columns))
+        sizes, rows = np.maximum(batch.weights, 1), np.arange(len(batch.weights))
+        while len(rows):
+            reached = router.leaves(self.splits, places)[rows]
+            order = np.argsort(reached, kind="stable")
+            nodes, starts = np.unique(reached[order], return_index=True)
+            leaves = [cast(Leaf, self.nodes[node]) for node in nodes]
+            shares = zip(leaves, np.split(rows[order], starts[1:]), strict=True)
+            n_nodes = len(self.nodes)
+            rows = np.concatenate([self._feed(leaf, batch, own, sizes) for leaf, own in shares])
+            if len(self.nodes) > n_nodes:
+                self.splits = _flatten(self.nodes)
+
+    def heads(self) -> Heads:
+        """What the leaves say now."""
+        tallies = np.zeros((len(self.nodes), self.n_outputs + 1))
+        tallies[self.splits.column < 0] = [n.tally for n in self.nodes if isinstance(n, Leaf)]
+        nodes, outputs = np.nonzero(tallies[:, :-1])
+        counts, totals = tallies[nodes, outputs], tallies[:, -1].copy()
+        points = np.floor(counts / totals[nodes] * POINTS_A_TREE + 0.5)
+        return Heads(
+            nodes.searchsorted(np.arange(len(totals) + 1)), outputs, points, counts, totals
+        )
+
+    def _feed(self, leaf: Leaf, batch: Batch, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Add rows to a leaf until it splits, and give back the rest."""
+        period = self.limits.grace_period
+        while len(rows):
+            waited = leaf.waited + np.cumsum(sizes[rows[:period]])
+            n_taken = min(len(waited), int(waited.searchsorted(period)) + 1)
+            leaf.add(batch, rows[:n_taken])
+            leaf.waited, rows = waited[n_taken - 1], rows[n_taken:]
+            if leaf.waited >= period:
+                leaf.waited = 0.0
+                if self._review(leaf):
+                    break
+        return rows
+
+    def _review(self, leaf: Leaf) -> bool:
+        """Move a leaf on at the end of a grace period, and say whether it has split."""
+        if leaf.held is not None:
+            self._place_bins(leaf, leaf.held)
+        if leaf.bins is not None:
+            return self._try_split(leaf, leaf.bins)
+        self._wake(leaf)
+        return False
+
+    def _try_split(self, leaf: Leaf, bins: Bins) -> bool:
+        weight = bins.total[-1]
+        varying = np.flatnonzero((bins.total > 0) & (bins.total < weight))
+        if not len(varying):
+            return False
+        read = np.append(varying, self.n_outputs).astype(np.uint32)
+        column, place, missing_left, gain, runner_up = best_split(bins, self.multilabel, read)
+        # No gain can exceed the leaf's entropy, so that is the bound's range, and the unit here.
+        bound = math.sqrt(math.log(1 / self.limits.delta) / (2 * weight))
+        is_clear = gain - runner_up > bound * entropy(bins.total, self.multilabel)
+        is_tie = bound < self.limits.tie_threshold
+        if (is_clear or is_tie) and self._beats_chance(bins, gain, len(varying)):
+            edge = float(bins.edges[place])
+            test = Test(column, edge, missing_left, bins.categorical[column] and edge < math.inf)
+            self._split(leaf, test, *_sides(bins, test))
+            return True
+        if is_tie and weight > leaf.patience:
+            # The stream may have left these bins behind. The next ones get four times as long.
+            leaf.bins, leaf.held, leaf.patience = None, [], 4 * weight
+        return False
+
+    def _beats_chance(self, bins: Bins, gain: float, n_varying: int) -> bool:
+        """A G-test, with allowance for the number of tests that were tried."""
+        freedom = n_varying - (not self.multilabel)
+        n_tests = max(np.count_nonzero(bins.tallies[:, -1]), 1)
+        return bool(gain > 0 and chdtrc(freedom, 2 * gain) * n_tests < self.limits.delta)
+
+    def _split(self, leaf: Leaf, test: Test, *tallies: np.ndarray) -> None:
+        children = [Leaf(tally, leaf.depth + 1) for tally in tallies]
+        place = self.nodes.index(leaf)
+        self.nodes[place : place + 1] = [test, *children]
+        for sleeper in list(self.awake) if self._is_full else [leaf]:
+            self._put_to_sleep(sleeper)
+        for child in children:
+            self._wake(child)
+
+    @property
+    def _is_full(self) -> bool:
+        return (len(self.nodes) + 1) // 2 >= self.limits.max_leaves
+
+    @property
+    def _room(self) -> int:
+        """How many leaves can be awake."""
+        return int(self.limits.max_memory * _MEGABYTE / self.leaf_bytes)
+
+    def _promise(self, leaf: Leaf) -> float:
+        return entropy(leaf.tally, self.multilabel)
+
+    def _wake(self, leaf: Leaf) -> None:
+        """Let a leaf watch for a split, if there is room or another has far less to gain."""
+        if self._is_full or leaf.depth >= (self.limits.max_depth or math.inf):
+            return
+        if self.awake and len(self.awake) >= self._room:
+            weakest = min(self.awake, key=self._promise)
+            if self._promise(leaf) <= 2 * self._promise(weakest):
+                return
+            self._put_to_sleep(weakest)
+        leaf.held = []
+        self.awake.append(leaf)
+
+    def _put_to_sleep(self, leaf: Leaf) -> None:
+        leaf.held = leaf.bins = None
+        self.awake.remove(leaf)
+
+    def _place_bins(self, leaf: Leaf, held: list[Batch]) -> None:
+        values = np.hstack([batch.values for batch in held])
+        starts, edges = bin_edges(values, self.columns)
+        needed = values.nbytes + starts.nbytes + edges.nbytes * (self.n_outputs + 2)
+        if needed > self.limits.max_memory * _MEGABYTE:
+            raise ValueError(
+                f"With {len(self.columns):,} columns and {self.n_outputs:,} classes or labels, one "
+                f"leaf needs {needed / _MEGABYTE:,.3f} MB. Raise max_memory, or use fewer columns."
+            )
+        self.leaf_bytes = max(self.leaf_bytes, needed)
+        while len(self.awake) > self._room:
+            self._put_to_sleep(min(self.awake, key=self._promise))
+        if leaf.held is not None:
+            leaf.place_bins(starts, edges, self.columns)
+
+
+def _sides(bins: Bins, test: Test) -> list[np.ndarray]:
+    """The tallies of the rows that a test sends left, and right."""
+    own = slice(*bins.starts[test.column : test.column + 2])
+    edges, tallies = bins.edges[own], bins.tallies[own].copy()
+    tallies[edges.searchsorted(0)] += bins.total - tallies.sum(axis=0)
+    is_left = edges == test.edge if test.by_category else edges <= test.edge
+    is_left[-1] = test.missing_left
+    sides = tallies[is_left].sum(axis=0), tallies[~is_left].sum(axis=0)
+    # Subtraction leaves crumbs of fractional weights, which would pass for labels.
+    return [np.where(side > 1e-9 * side[-1], np.minimum(side, side[-1]), 0) for side in sides]
+
+
+def _flatten(nodes: list[Test | Leaf]) -> Splits:
+    tests = [node if isinstance(node, Test) else Test(-1, 0.0, False, False) for node in nodes]
+    column, edge, missing_left, by_category = map(np.array, zip(*tests, strict=True))
+    right, waiting = np.full(len(nodes), -1, np.int32), []
+    for place, node in enumerate(nodes[:-1]):
+        if isinstance(node, Test):
+            waiting.append(place)
+        else:
+            right[waiting.pop()] = place + 1
+    splits = Splits(
+        column.astype(np.int32),
+        np.where(by_category, np.nan, edge),
+        missing_left,
+        np.where(column < 0, -1, np.arange(len(nodes)) + 1).astype(np.int32),
+        right,
+        np.concatenate([[0], np.cumsum(by_category)]).astype(np.int32),
+        edge[by_category].astype(np.int32),
+    )
+    for array in splits:
+        array.flags.writeable = False  # as in a `Tree`, so that kernels compile once for both
+    return splits
