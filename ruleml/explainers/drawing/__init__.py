@@ -37,7 +37,7 @@ _LONGEST_PAGE = 3200
 _LONGEST_PNG = 4800
 _MOST_STRETCH = 4.5
 _MOST_PNG_PIXELS = 170_000_000
-_DEEPEST = 6
+_DEEPEST_WHOLE, _DEEPEST_CUT = 8, 5  # levels of a tree under its root
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Picture:
 
     title: str
     svg: str = field(repr=False)
+    width: int = field(repr=False)  # in CSS pixels
 
     def _repr_svg_(self) -> str:
         return self.svg
@@ -100,7 +101,7 @@ def draw(
     else:
         content = _printed(page, face, format)
     if path is None:
-        return Picture(diagram.title, str(content))
+        return Picture(diagram.title, str(content), int(page.width))
     write_file(path, content)
     return None
 
@@ -145,7 +146,7 @@ def _fitted(
         raise ValueError(f"max_rules must be 2 or more, not {max_rules}.")
     describe, budget = _describer(clf, row, operator.index(tree), max_rules)
     while True:
-        diagram = describe(budget)
+        diagram = describe(max_rules or budget)
         diagram.title = diagram.title if title is None else name_text(title)
         page = compose(diagram, face)
         short, long = sorted((page.width, page.height))
@@ -158,25 +159,38 @@ def _describer(
     clf: Any, row: Any, tree: int, max_rules: int | None
 ) -> tuple[Callable[[int], Diagram], int]:
     """What describes a model within a budget of rules, and the budget to try first."""
-    source, deepest = getattr(clf, "best_estimator_", clf), max_rules or _DEEPEST
+    source = getattr(clf, "best_estimator_", clf)
     if hasattr(source, "bag_tree"):
         if row is None:
             raise ValueError(
                 f"A {type(source).__name__} is drawn with the bag that it encodes. "
                 "Pass one, as in row=bags[0]."
             )
-        return partial(describe_bag, source, row, tree, deepest=deepest), max_rules or 18
+        return partial(describe_bag, source, row, tree, max_rules or _DEEPEST_CUT), 14
     subject = Subject(model := model_of(source), row)
-    if any(isinstance(group, Tree) for group in model.groups):
-        return partial(describe_tree, subject, tree, deepest=deepest), max_rules or 20
+    if trees := [group for group in model.groups if isinstance(group, Tree)]:
+        if not 0 <= tree < len(trees):
+            raise ValueError(f"tree={tree} is out of range. Pass one from 0 to {len(trees) - 1}.")
+        budget = _budget(n_leaves := len(trees[tree].leaves), 24, 14)
+        deepest = max_rules or (_DEEPEST_WHOLE if n_leaves <= budget else _DEEPEST_CUT)
+        return partial(describe_tree, subject, trees[tree], deepest), budget
     if tree:
         raise ValueError(f"tree={tree} picks a tree of a forest, but this model has no trees.")
+    n_rules = len(model.rules)
     if is_chain(model):
-        return partial(describe_chain, subject), max_rules or 60
+        budget = _budget(n_rules, 64, min(60, max(30, 3 * len(model.answers))))
+        return partial(describe_chain, subject), budget
     if is_list(model):
-        return partial(describe_list, subject), max_rules or 24
-    listed = any(group.first_match for group in model.groups)
-    return partial(describe_network, subject), max_rules or (14 if listed else 32)
+        return partial(describe_list, subject), _budget(n_rules, 40, 24)
+    if any(group.first_match for group in model.groups):
+        return partial(describe_network, subject), _budget(n_rules, 20, 12)
+    budget = _budget(n_rules, 44, min(30, max(20, 2 * len(model.answers))))
+    return partial(describe_network, subject), budget
+
+
+def _budget(n_rules: int, whole: int, cut: int) -> int:
+    """A whole model is worth a fuller page than one that must be cut anyway."""
+    return whole if n_rules <= whole else cut
 
 
 def _printed(page: Block, face: Typeface, format: str) -> bytes:

@@ -1,7 +1,7 @@
 """Nodes as cards. Cards of one kind share their columns, so that the eye can run down them."""
 
 from collections.abc import Sequence
-from math import inf
+from math import ceil, inf
 
 from ruleml.explainers.drawing.diagram import Bars, Entry, Mix, Node, Span, State, Text
 from ruleml.explainers.drawing.palette import (
@@ -18,13 +18,16 @@ from ruleml.explainers.drawing.shapes import Block, Shape, box, route, stack
 from ruleml.explainers.drawing.typeface import Typeface
 
 HEADING, BODY, SMALL = 14.0, 12.0, 10.5  # type sizes
-DARKEST_SHADE = 0.6
+DARKEST_SHADE = 0.55
 
 _PAD = 12.0
 _RADIUS = 8.0
 _WIDEST_BODY = 380.0
 _WIDEST_BARS = 190.0
-_WIDEST_SMALL_CARD = 210.0
+_WIDEST_TREE_CARD = 230.0
+_WIDEST_ANSWER = 260.0
+_MOST_IN_COLUMN = 14
+_IN_TREE = ("branch", "leaf", "cut")
 
 
 class Cards:
@@ -37,27 +40,23 @@ class Cards:
         self.number_width = self._widest([[[Span(str(e.number))]] for e in entries], SMALL)
         points = self._widest([[[Span(e.points, bold=True)]] for e in entries], BODY)
         self.points_width = points and points + 14
-        self.indent = _PAD + self.number_width + 8 + (points and self.points_width + 10)
+        self.indent = _PAD + self.number_width + 10 + (points and self.points_width + 10)
+        titles = self._widest([test.heading for test in tests], HEADING, _WIDEST_BODY)
         self.body_width = max(
             self._widest([entry.body for entry in entries], BODY, _WIDEST_BODY),
             self._widest([d for entry in entries for d in entry.details], SMALL, _WIDEST_BODY),
-            self._widest([test.heading for test in tests], HEADING, _WIDEST_BODY)
-            - self.indent
-            + _PAD,
-            self._widest([e for test in tests for e in test.ending], SMALL, _WIDEST_BODY)
-            - self.indent
-            + _PAD,
+            titles + _PAD - self.indent,
             120,
         )
         with_bars: list[Entry | Node] = [*entries, *tests]
         captions = [card.bars.caption for card in with_bars if card.bars]
         self.bars_width = max(110, self._widest(captions, SMALL, _WIDEST_BARS)) if captions else 0
-        self.width = (
-            self.indent + self.body_width + (self.bars_width and self.bars_width + 20) + _PAD
-        )
+        self.width = self.indent + self.body_width + self.bars_width + 20 * bool(captions) + _PAD
+        # A lone test has the page to itself, so its many rules can stand side by side.
+        self.n_columns = min(3, ceil(len(entries) / _MOST_IN_COLUMN)) if len(tests) == 1 else 1
         self.small_widths = {
             family: self._small_width([node for node in nodes if _family(node) == family])
-            for family in set(map(_family, nodes))
+            for family in set(map(_family, nodes)) - {"test", "rule"}
         }
 
     def card(self, node: Node) -> Block:
@@ -72,31 +71,43 @@ class Cards:
         return card.faded() if node.state is State.IDLE else card
 
     def _test(self, node: Node) -> Block:
-        room = self.indent + self.body_width - _PAD
-        title = stack(
-            [self.face.set(node.heading, HEADING, room), self._lines(node.details, room, BODY)]
+        rules = self._rules(node)
+        width, room = max(rules.width, self.width), self.indent + self.body_width - _PAD
+        title = self.face.set(node.heading, HEADING, room + 0.5)
+        title = stack([title, self._lines(node.details, room, BODY)])
+        head = self._across([(_PAD, title)], node.bars, 9, width)
+        lower = 0 if node.entries or node.ending else _RADIUS
+        band = Shape(
+            box(width, head.height, [_RADIUS, _RADIUS, lower, lower]), tint(node.color, 0.13)
         )
-        head = self._across([(_PAD, title)], node.bars, 9)
-        closed = not (node.entries or node.ending)
-        corners = [_RADIUS, _RADIUS, _RADIUS * closed, _RADIUS * closed]
-        head.items.insert(
-            0, (0, 0, Shape(box(self.width, head.height, corners), tint(node.color, 0.13)))
-        )
-        parts = [head]
-        for entry in node.entries:
+        parts = [head.under(band), rules]
+        if node.ending:
+            ending = self._lines(node.ending, width - 2 * _PAD, 11.5)
+            parts.append(_ruled(self._across([(_PAD, ending)], None, 7, width)))
+        card = _framed(stack(parts), PAPER, node.state)
+        card.port = head.height / 2
+        return card
+
+    def _rules(self, test: Node) -> Block:
+        lines = []
+        for entry in test.entries:
             line = self._entry(entry)
             if entry.state is State.ACTIVE:
-                line.items.insert(0, (0, 0, Shape(box(self.width, line.height), HIGHLIGHT)))
-            parts.append(
-                line.faded() if entry.state is State.IDLE and node.state is State.ACTIVE else line
-            )
-        if node.ending:
-            parts.append(
-                self._across([(_PAD, self._lines(node.ending, self.width - 2 * _PAD))], None, 6)
-            )
-        for part in parts[2:]:
-            part.put(Shape(route((0, 0), (self.width, 0)), stroke=TRACK))
-        return _framed(stack(parts), PAPER, node.state)
+                line.under(Shape(box(line.width, line.height), HIGHLIGHT))
+            passed_over = entry.state is State.IDLE and test.state is State.ACTIVE
+            lines.append(_ruled(line.faded() if passed_over else line))
+        columns: list[list[Block]] = [[] for _ in range(self.n_columns)]
+        total, above = sum(line.height for line in lines), 0.0
+        for line in lines:
+            columns[int((above + line.height / 2) / total * len(columns))].append(line)
+            above += line.height
+        whole = Block()
+        for column in map(stack, columns):
+            whole.put(column, whole.width, 0)
+            whole.width, whole.height = whole.width + self.width, max(whole.height, column.height)
+        for place in range(1, len(columns)):
+            whole.put(Shape(route((0, 0), (0, whole.height)), stroke=BORDER), place * self.width, 0)
+        return whole
 
     def _entry(self, entry: Entry) -> Block:
         number = self.face.set([[Span(str(entry.number), MUTED)]], SMALL, inf)
@@ -112,25 +123,24 @@ class Cards:
             )
             pill.put(points, (pill.width - points.width) / 2, (pill.height - points.height) / 2)
             cells.insert(1, (_PAD + self.number_width + 8, pill))
-        line = self._across(cells, entry.bars, 7)
+        line = self._across(cells, entry.bars, 7, self.width)
         line.tip = entry.tip
         return line
 
-    def _across(self, cells: list[tuple[float, Block]], bars: Bars | None, pad: float) -> Block:
-        """A full-width line of cells, centred on each other, with any bars at the right."""
+    def _across(
+        self, cells: list[tuple[float, Block]], bars: Bars | None, pad: float, width: float
+    ) -> Block:
+        """A line of cells, centred on each other, with any bars at the right."""
         if bars:
-            cells = [
-                *cells,
-                (self.width - _PAD - self.bars_width, self._bars(bars, self.bars_width)),
-            ]
-        line = Block(self.width, max(cell.height for _, cell in cells) + 2 * pad)
+            cells = [*cells, (width - _PAD - self.bars_width, self._bars(bars, self.bars_width))]
+        line = Block(width, max(cell.height for _, cell in cells) + 2 * pad)
         for x, cell in cells:
             line.put(cell, x, (line.height - cell.height) / 2)
         return line
 
     def _small(self, node: Node) -> Block:
         """An answer, an output or a node of a tree. A leaf has its answer at its right."""
-        width, is_answer = self.small_widths[_family(node)], _family(node) != "tree"
+        width, is_answer = self.small_widths[_family(node)], node.kind not in _IN_TREE
         content = stack(
             [
                 self.face.set(node.heading, _heading_size(node), width),
@@ -150,7 +160,7 @@ class Cards:
         elif node.state is State.ACTIVE and not is_answer:
             fill = HIGHLIGHT
         if node.ending:
-            room = max(ending.width + 2 * _PAD, 0)
+            room = ending.width + 2 * _PAD
             color = tint(node.color, 0.16) if node.kind == "leaf" else tint(TRACK, 0.5)
             card.put(Shape(box(room, card.height, [0, _RADIUS, _RADIUS, 0]), color), card.width, 0)
             card.put(ending, card.width + _PAD, (card.height - ending.height) / 2)
@@ -161,24 +171,25 @@ class Cards:
     def _bars(self, bars: Bars, width: float) -> Block:
         drawn = [mix_bar(bars.mix, width)] if bars.mix else []
         drawn += [] if bars.coverage is None else [coverage_bar(bars.coverage, width)]
-        return stack([self.face.set(bars.caption, SMALL, width), *drawn], 2)
+        block = stack([self.face.set(bars.caption, SMALL, width), *drawn], 2)
+        block.height += 3  # to match the air above the caption
+        return block
 
     def _lines(self, texts: Sequence[Text], width: float, size: float = SMALL) -> Block:
         return stack([self.face.set(text, size, width) for text in texts], 2)
 
     def _small_width(self, nodes: Sequence[Node]) -> float:
+        limit = _WIDEST_TREE_CARD if nodes[0].kind in _IN_TREE else _WIDEST_ANSWER
+        limit = _WIDEST_BODY if nodes[0].own_width else limit
         lesser = [text for node in nodes for text in node.details]
         lesser += [node.bars.caption for node in nodes if node.bars]
-        return max(
-            self._widest(
-                [node.heading for node in nodes], _heading_size(nodes[0]), _WIDEST_SMALL_CARD
-            ),
-            self._widest(lesser, SMALL, _WIDEST_SMALL_CARD),
-            24,
-        )
+        headings = self._widest([node.heading for node in nodes], _heading_size(nodes[0]), limit)
+        return max(headings, self._widest(lesser, SMALL, limit), 24)
 
     def _widest(self, texts: Sequence[Text], size: float, limit: float = inf) -> float:
-        """A width in which each text wraps as it does within the limit."""
+        """A width for texts that wrap at the limit, which gives a little to keep a name whole."""
+        longest = max((self.face.longest_word(text, size) for text in texts), default=0.0)
+        limit = max(limit, min(longest + 0.1, 1.3 * limit))
         widest = max((self.face.set(text, size, limit).width for text in texts), default=0.0)
         return widest and widest + 0.5
 
@@ -199,9 +210,13 @@ def coverage_bar(share: float, width: float) -> Block:
     return bar.put(Shape(box(max(1.5, share * width), 3, 1.5), MUTED)) if share else bar
 
 
+def _ruled(line: Block) -> Block:
+    return line.put(Shape(route((0, 0), (line.width, 0)), stroke=TRACK))
+
+
 def _framed(content: Block, fill: str, state: State, border: str = BORDER) -> Block:
     outline, active = box(content.width, content.height, _RADIUS), state is State.ACTIVE
-    card = Block(content.width, content.height)
+    card = Block(content.width, content.height, port=content.height / 2)
     card.put(Shape(outline, tint(LINE, 0.16)), 0, 2).put(Shape(outline, fill)).put(content)
     return card.put(
         Shape(outline, stroke=INK if active else border, thickness=1.6 if active else 1)
@@ -210,10 +225,10 @@ def _framed(content: Block, fill: str, state: State, border: str = BORDER) -> Bl
 
 def _family(node: Node) -> str:
     """Small cards of one family are equally wide."""
-    if node.kind in ("branch", "leaf", "cut"):
-        return "tree"
-    return node.name if node.name == "otherwise" else node.kind
+    if node.own_width:
+        return node.name
+    return "branch" if node.kind in _IN_TREE else node.kind
 
 
 def _heading_size(node: Node) -> float:
-    return BODY if _family(node) == "tree" else 13.0
+    return BODY if node.kind in _IN_TREE else 13.0

@@ -67,6 +67,7 @@ class Node:
     bars: Bars | None = None
     color: str = LINE
     shade: float | None = None  # a bag's share of instances
+    own_width: bool = False  # else it is as wide as others of its kind
     state: State = State.PLAIN
     tip: str = ""
     facts: dict[str, Any] = field(default_factory=dict)
@@ -92,7 +93,7 @@ class Edge:
 class Key(NamedTuple):
     """A line of the legend: a symbol, and what it means."""
 
-    symbol: Literal["mix", "coverage", "for", "against", "flow", "active", "shade"]
+    symbol: Literal["mix", "share", "coverage", "solid", "dashed", "flow", "active", "shade"]
     meaning: str
 
 

@@ -185,9 +185,10 @@ class _Labels:
 
 _KEY_NAMES = {
     "mix": "thick bar",
+    "share": "thick bar",
     "coverage": "thin bar",
-    "for": "solid arrow",
-    "against": "dashed arrow",
+    "solid": "solid arrow",
+    "dashed": "dashed arrow",
     "flow": "arrows",
     "active": "highlight",
     "shade": "shade",

@@ -1,12 +1,12 @@
 """Diagrams that are read from the top until a step says yes: a chain of tests, and a rule list."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Collection, Sequence
+from itertools import islice, pairwise
 
 from ruleml.explainers.drawing.diagram import Diagram, Edge, Node, Span, State, Text
 from ruleml.explainers.drawing.palette import INK, MUTED
 from ruleml.explainers.drawing.subject import Subject, evidence_facts, key_text
-from ruleml.explainers.drawing.wording import name_text, number, signed, words
+from ruleml.explainers.drawing.wording import name_text, number, signed, sum_text, words
 from ruleml.model import Decision, Output, OutputName, RuleGroup, RuleModel
 from ruleml.model.literals import count_text
 
@@ -50,7 +50,7 @@ def describe_chain(subject: Subject, budget: int) -> Diagram:
         passed = subject.state(place < winner)
         edges.append(onward(test.name, target, "0 or less", after - place - 1, "test", passed))
     nodes.append(_answer(subject, "otherwise", last.name, winner == len(tests)))
-    left_out = rules_left_out(subject, len(shown))
+    left_out = rules_left_out(subject, shown)
     if len(places) < len(tests):
         left_out = f"Showing {len(places):,} of {len(tests):,} tests. {left_out}".strip()
     return subject.diagram("ladder", nodes, edges, left_out)
@@ -62,8 +62,8 @@ def describe_list(subject: Subject, budget: int) -> Diagram:
     default = None if rules[-1].pattern else rules[-1]
     n_steps = len(rules) - (default is not None)
     winner = min([*trace.fired, n_steps]) if trace else n_steps
-    wanted = [0, *subject.ranked(range(1, n_steps))][:n_steps]
-    shown = sorted(wanted[: budget if n_steps <= budget else max(2, budget)])
+    wanted = [0, *subject.ranked(range(1, n_steps))][:n_steps]  # the way in must be drawn
+    shown = sorted(wanted[:budget])
     spell_heads = any(len(rules[index].points) != 1 for index in shown)
     nodes, edges = [], []
     for index, after in pairwise([*shown, n_steps]):
@@ -84,7 +84,7 @@ def describe_list(subject: Subject, budget: int) -> Diagram:
             [[Span(f"rule {len(rules)}:", MUTED)], *subject.heads_text(default.points)]
         ]
         final.facts["rules"] = [subject.entry(n_steps, True).facts]
-    left_out = rules_left_out(subject, len(shown) + len(rules) - n_steps)
+    left_out = rules_left_out(subject, [*shown, *range(n_steps, len(rules))])
     reading = "Try the rules in order. The first one that matches decides."
     return subject.diagram("ladder", nodes, edges, left_out, reading)
 
@@ -96,15 +96,14 @@ def onward(source: str, target: str, label: str, skipped: int, noun: str, state:
     return Edge(source, target, "no", label, dashed=bool(skipped), state=state)
 
 
-def rules_left_out(subject: Subject, n_shown: int) -> str:
+def rules_left_out(subject: Subject, shown: Collection[int]) -> str:
     total = len(subject.model.rules)
-    if n_shown == total:
+    if len(shown) == total:
         return ""
-    matched = f"those that this {subject.unit} matches, then " if subject.trace else ""
-    return (
-        f"Showing {n_shown:,} of {total:,} rules: {matched}the most important. "
-        f"The other {total - n_shown:,} are left out."
-    )
+    note = f"Showing the {len(shown):,} most important of {total:,} rules"
+    if subject.trace:
+        note += f", favouring those that this {subject.unit} matches"
+    return f"{note}. The other {total - len(shown):,} are left out."
 
 
 def _chain_rules(
@@ -115,9 +114,15 @@ def _chain_rules(
     ranks = [
         (not (index in fired and place == winner), rank, -subject.importance[index], index)
         for place, indices in zip(places, owned, strict=True)
-        for rank, index in enumerate(subject.ranked(indices))
+        for rank, index in enumerate(_lead_with_gain(subject, subject.ranked(indices)))
     ]
     return {index for *_, index in sorted(ranks)[:budget]}
+
+
+def _lead_with_gain(subject: Subject, ranked: list[int]) -> list[int]:
+    """A test that showed only losses would seem never to pass."""
+    gains = (i for i in ranked if sum(subject.model.rules[i].points.values()) > 0)
+    return list(dict.fromkeys([*islice(gains, 1), *ranked]))
 
 
 def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], reached: bool) -> Node:
@@ -135,7 +140,8 @@ def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], rea
     facts = {"output": key_text(test.name), "start": test.start, **evidence_facts(test.evidence)}
     if trace and reached:
         facts["score"] = score = int(trace.scores[place])
-        ending.append([[Span(f"This {subject.unit} scores "), Span(number(score), INK, True)]])
+        gains = [model.rules[index].points[test.name] for index in owned if index in trace.fired]
+        ending.append(sum_text(f"This {subject.unit}:", test.start, gains, score))
     return Node(
         f"test {place + 1}",
         "test",
@@ -159,6 +165,7 @@ def _answer(subject: Subject, name: str, output: OutputName, chosen: bool) -> No
         "answer",
         subject.answer_text([output]),
         color=subject.color(output),
+        own_width=name == "otherwise",
         state=subject.state(chosen),
         facts={"output": key_text(output)},
     )

@@ -23,7 +23,7 @@ _STEP_GAP = 36.0  # between a step and the next, for the arrow
 _CARD_GAP = 10.0
 _DOWN_LANE = 40.0  # from the left edge of a card to the arrow under it
 _TALLEST_COLUMN = 1150.0
-_WIDEST_RIBBON = 40.0
+_WIDEST_RIBBON = 36.0
 
 
 class Board:
@@ -87,32 +87,26 @@ def lay_out(diagram: Diagram, face: Typeface) -> Block:
 
 def _ladder(board: Board) -> None:
     """Steps from top to bottom, each with its answer at the right. A long one wraps in columns."""
-    cards, exits = board.cards, {edge.source: edge for edge in board.edges("yes")}
-    steps = [*exits, "otherwise"]
-    reach = max((board.label(edge).width + 36 for edge in exits.values()), default=0)
-    widths = [cards[step].width + reach + cards[edge.target].width for step, edge in exits.items()]
+    cards, exits = board.cards, board.edges("yes")
+    reach = max((board.label(edge).width + 36 for edge in exits), default=0)
+    widths = [cards[edge.source].width + reach + cards[edge.target].width for edge in exits]
     pitch = max(widths, default=0) + 56
-    heights = {step: cards[step].height for step in steps}
-    heights |= {step: max(heights[step], cards[edge.target].height) for step, edge in exits.items()}
-    total = sum(heights.values()) + _STEP_GAP * len(exits)
-    n_columns = 1 if total <= _TALLEST_COLUMN else max(1, round(sqrt(1.2 * total / pitch)))
-    top, passed, column = 26.0 * (n_columns > 1), 0.0, 0
-    y = top
-    for step in steps:
-        if (
-            step in exits
-            and passed + heights[step] / 2 > total * (column + 1) / n_columns
-            and y > top
-        ):
-            column, y = column + 1, top
-        board.places[step] = column * pitch, y + (heights[step] - cards[step].height) / 2
-        if edge := exits.get(step):
-            left, middle = board.right(step), board.middle(step)
-            board.places[edge.target] = left + reach, middle - cards[edge.target].height / 2
-            board.arrow(edge, (left, middle), (left + reach - 1, middle))
-            label = board.label(edge)
-            board.lanes.put(label, left + (reach - 6 - label.width) / 2, middle - label.height - 3)
-        y, passed = y + heights[step] + _STEP_GAP, passed + heights[step] + _STEP_GAP
+    heights = [max(cards[e.source].height, cards[e.target].height) + _STEP_GAP for e in exits]
+    total = sum(heights)
+    n_columns = min(len(exits), round(sqrt(1.2 * total / pitch))) if total > _TALLEST_COLUMN else 1
+    top = 26.0 if n_columns > 1 else 0.0
+    x, y, passed, column = 0.0, top, 0.0, 1
+    for edge, height in zip(exits, heights, strict=True):
+        if y > top and n_columns > 1 and passed + height / 2 > total * column / n_columns:
+            x, y, column = x + pitch, top, column + 1
+        step, answer, label = cards[edge.source], cards[edge.target], board.label(edge)
+        left, level = x + step.width, y + max(step.port, answer.port)
+        board.places[edge.source] = x, level - step.port
+        board.places[edge.target] = left + reach, level - answer.port
+        board.arrow(edge, (left, level), (left + reach - 1, level))
+        board.lanes.put(label, left + (reach - 6 - label.width) / 2, level - label.height - 3)
+        y, passed = max(map(board.bottom, (edge.source, edge.target))) + _STEP_GAP, passed + height
+    board.places["otherwise"] = x, y
     for edge in board.edges("no"):
         left = board.places[edge.target][0]
         board.down_arrow(edge, left - 28 if left > board.places[edge.source][0] else 0.0)
@@ -120,35 +114,30 @@ def _ladder(board: Board) -> None:
 
 def _network(board: Board) -> None:
     """Rules at the left and, if they are many, at the right too, with the outputs between."""
-    cards, nodes, links = board.cards, board.diagram.nodes, board.edges("no")
-    rules = [node.name for node in nodes if node.kind == "rule"]
-    outputs = [node.name for node in nodes if node.kind == "output"]
-    tall = sum(cards[name].height + _CARD_GAP for name in rules) > _TALLEST_COLUMN * 0.8
-    sides = [rules[::2], rules[1::2]] if tall and not links else [rules]
+    cards, links, arrows = board.cards, board.edges("no"), board.edges("points")
+    rules = [node.name for node in board.diagram.nodes if node.kind == "rule"]
+    outputs = [node.name for node in board.diagram.nodes if node.kind == "output"]
     linked = {edge.source for edge in links}
-    gaps = {
-        name: _STEP_GAP if name in linked else _CARD_GAP * (2 if links else 1) for name in cards
-    }
-    height = max(
-        sum(cards[n].height + gaps[n] for n in names) - gaps[names[-1]]
-        for names in [*sides, outputs]
-        if names
-    )
-    arrows = board.edges("points")
-    reach = min(220.0, 80.0 + 4 * len(arrows))
+    rooms = {n: cards[n].height + (_STEP_GAP if n in linked else _CARD_GAP) for n in cards}
+    two_sided = not links and sum(rooms[name] for name in rules) > _TALLEST_COLUMN * 0.9
+    sides = [rules[::2], rules[1::2]] if two_sided else [rules]
+    height = max(sum(rooms[name] for name in names) for names in [*sides, outputs])
+    reach = min(200.0, 90.0 + height / 12)
     middle = cards[rules[0]].width + reach if rules else 0.0
     for x, names in zip((0, middle + cards[outputs[0]].width + reach), sides, strict=False):
-        slack = height - sum(cards[n].height + gaps[n] for n in names) + _CARD_GAP
-        y = max(0.0, slack / 2) if not links else 0.0
+        slack, y = (height - sum(rooms[name] for name in names)) / max(1, len(names)), 0.0
         for name in names:
-            board.places[name], y = (x, y), y + cards[name].height + gaps[name]
+            board.places[name], y = (x, y + slack / 2), y + rooms[name] + slack
     sources = defaultdict(list)
     for edge in arrows:
         sources[edge.target].append(board.middle(edge.source))
-    wishes = {name: fmean(sources[name]) if sources[name] else height for name in outputs}
-    if any(len(sources[name]) and len(arrows) > len(rules) for name in outputs):
-        wishes = {name: (i + 0.5) * height / len(outputs) for i, name in enumerate(outputs)}
-    for name, y in _spread(wishes, cards, height).items():
+    # An output faces its rules, unless they are scattered.
+    in_runs = len(arrows) <= len(rules) and not links
+    wishes = {
+        name: fmean(sources[name] or [height]) if in_runs else (place + 0.5) * height / len(outputs)
+        for place, name in enumerate(outputs)
+    }
+    for name, y in _spread(wishes, cards, height - _CARD_GAP).items():
         board.places[name] = middle, y
     _curves(board, arrows)
     for edge in links:
@@ -206,7 +195,7 @@ def _tree(board: Board) -> None:
     branches = defaultdict(list)
     for edge in board.edges("branch"):
         branches[edge.source].append(edge)
-    pitch = max((cards[name].width for name in branches), default=0) + 56
+    pitch = max((cards[name].width for name in branches), default=0) + 68
     bands: dict[str, float] = {}
     for node in reversed(nodes):
         below = sum(bands[edge.target] for edge in branches.get(node.name, ()))
@@ -235,24 +224,24 @@ def _tree(board: Board) -> None:
 def _ribbon(board: Board, edge: Edge, top: float, width: float) -> None:
     """A band as wide as its rows, striped by class."""
     left, right = board.right(edge.source) - 4, board.places[edge.target][0] + 4
-    drop = board.middle(edge.target) - width / 2 - top
-    strength = {State.PLAIN: 0.5, State.ACTIVE: 0.85, State.IDLE: 0.2}[edge.state]
-    start, end = (left, top + width / 2), (right, top + drop + width / 2)
+    level, drop = top + width / 2, board.middle(edge.target) - top - width / 2
+    strength = {State.PLAIN: 0.5, State.ACTIVE: 0.85, State.IDLE: 0.3}[edge.state]
     if width < 3 or edge.dashed:
         color = max(edge.mix, key=lambda part: part[1])[0] if edge.mix else LINE
         color = INK if edge.state is State.ACTIVE else tint(color, strength + 0.1)
-        board.lanes.put(
-            Shape([("M", [start]), bend(start, end)], None, color, min(width, 3), edge.dashed)
-        )
+        steps = [("M", [(left, level)]), bend((left, level), (right, level + drop))]
+        board.lanes.put(Shape(steps, None, color, min(width, 2.5), edge.dashed))
         return
-    rest = 1 - sum(share for _, share in edge.mix)
-    for color, share in [*edge.mix, (tint(LINE, 0.6), rest)]:
+    # A stripe that is lower on the level is further left on a descent, or it would pinch there.
+    lean = -drop / (abs(drop) + right - left) * 4 / 3
+    upper = -width / 2
+    for color, share in [*edge.mix, (tint(LINE, 0.6), 1 - sum(part for _, part in edge.mix))]:
         if share > 1e-6:
-            middle = top + share * width / 2
-            start, end = (left, middle), (right, middle + drop)
-            half = share * width / 2
-            a, b = (left, middle - half), (right, middle + drop - half)
-            c, d = (right, middle + drop + half), (left, middle + half)
-            steps = [("M", [a]), bend(a, b), ("L", [c]), bend(c, d), ("Z", [])]
-            board.lanes.put(Shape(steps, tint(color, strength), tint(color, strength), 0.6))
-            top += share * width
+            lower = upper + share * width
+            a, b = (left, level + upper), (right, level + drop + upper)
+            c, d = (right, level + drop + lower), (left, level + lower)
+            steps = [("M", [a]), bend(a, b, lean * upper), ("L", [c]), bend(c, d, lean * lower)]
+            board.lanes.put(
+                Shape([*steps, ("Z", [])], tint(color, strength), tint(color, strength), 0.6)
+            )
+            upper = lower

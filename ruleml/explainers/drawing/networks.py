@@ -7,11 +7,11 @@ from ruleml.explainers.drawing.diagram import Diagram, Edge, Key, Node, Span, St
 from ruleml.explainers.drawing.ladders import onward, rules_left_out
 from ruleml.explainers.drawing.palette import INK, MUTED
 from ruleml.explainers.drawing.subject import Subject, decision_text, key_text
-from ruleml.explainers.drawing.wording import number, signed, words
+from ruleml.explainers.drawing.wording import number, signed, sum_text, words
 from ruleml.model import Decision, Helper, Output, RuleModel
-from ruleml.model.literals import count_text, percent_text
+from ruleml.model.literals import percent_text
 
-_MOST_ARROWS = 3  # from one rule
+_MOST_SIDE_ARROWS = 14  # besides each rule's main one
 _MOST_OUTPUTS = 30
 
 
@@ -27,15 +27,16 @@ def describe_network(subject: Subject, budget: int) -> Diagram:
         nodes.append(Node(f"rule {index + 1}", "rule", entries=[entry], state=entry.state))
     edges = _arrows(subject, shown, nodes, set(outputs))
     nodes += [_output(subject, model.outputs[place]) for place in outputs]
-    keys = [Key("for", "adds points: the thicker, the more")] if edges else []
+    keys = [Key("solid", "adds points: the thicker, the more")] if edges else []
     if any(edge.dashed and edge.drawn for edge in edges):
-        keys.append(Key("against", "takes points away"))
-    notes = [rules_left_out(subject, len(shown))]
+        keys.append(Key("dashed", "takes points away"))
+    notes = [rules_left_out(subject, shown)]
     if len(outputs) < len(model.outputs):
         noun = "labels" if model.multilabel else "classes"
-        notes.append(f"Showing {len(outputs):,} of {len(model.outputs):,} scores of {noun}.")
+        noun = noun if len(model.outputs) == len(model.classes) else "scores"
+        notes.append(f"Showing {len(outputs):,} of {len(model.outputs):,} {noun}.")
     if not all(edge.drawn for edge in edges):
-        notes.append("Arrows show only each rule's largest points.")
+        notes.append("Only the larger points have lines.")
     reading = decision_text(model)
     if any(group.first_match for group in model.groups):
         edges += _list_links(subject, shown)
@@ -52,7 +53,7 @@ def _choose_rules(subject: Subject, budget: int) -> list[int]:
     for index in subject.ranked(range(len(rules))):
         claimed = _claimed(model, index)
         taken[claimed] = taken.get(claimed, 0) + 1
-        turns[index] = (index not in fired, min(taken[claimed], 3))
+        turns[index] = 0 if index in fired else min(taken[claimed], 3)
     shown = sorted(sorted(turns, key=turns.__getitem__)[:budget])
     if any(group.first_match for group in model.groups):
         return shown
@@ -77,23 +78,20 @@ def _choose_outputs(subject: Subject, shown: list[int], most: int) -> list[int]:
 
 
 def _arrows(subject: Subject, shown: list[int], cards: list[Node], outputs: set[int]) -> list[Edge]:
-    model = subject.model
-    scales = {output.name: output.scale for output in model.outputs}
-    edges = []
+    """An edge for every gain and loss. Drawn are each rule's main one, and the largest others."""
+    model, edges = subject.model, []
     for index, card in zip(shown, cards, strict=True):
-        rule = model.rules[index]
-        sizes = {name: abs(gain) / scales[name] for name, gain in rule.points.items()}
-        claimed = rule.claim[0] if rule.claim else None
-        ranked = sorted(sizes, key=lambda name: (name != claimed, -sizes[name]))
-        for rank, name in enumerate(ranked):
-            if (place := model.output_index[name]) not in outputs:
-                continue
-            large = rank < _MOST_ARROWS and sizes[name] >= sizes[ranked[0]] / 2
-            edge = Edge(card.name, f"output {place + 1}", "points", signed(rule.points[name]))
-            edge.color, edge.weight, edge.state = subject.color(name), sizes[name], card.state
-            edge.dashed, edge.drawn = rule.points[name] < 0, large or len(sizes) <= 2
-            edge.facts["points"] = rule.points[name]
-            edges.append(edge)
+        for name, gain in model.rules[index].points.items():
+            if (place := model.output_index[name]) in outputs:
+                edge = Edge(card.name, f"output {place + 1}", "points", signed(gain))
+                edge.color, edge.state, edge.dashed = subject.color(name), card.state, gain < 0
+                edge.weight, edge.facts = abs(gain) / model.outputs[place].scale, {"points": gain}
+                edge.drawn = place == _claimed(model, index)
+                edges.append(edge)
+    others = [edge for edge in edges if not edge.drawn]
+    others.sort(key=lambda edge: (edge.state is State.IDLE, -edge.weight))
+    for edge in others[:_MOST_SIDE_ARROWS]:
+        edge.drawn = True
     largest = max((edge.weight for edge in edges), default=1.0)
     for edge in edges:
         edge.weight /= largest
@@ -142,13 +140,15 @@ def _output(subject: Subject, output: Output) -> Node:
         details = (
             [words("otherwise")] if is_last else [[[Span(f"test {place + 1}:", MUTED)], start]]
         )
-    if model.evidence and output.name in model.evidence.counts and not helper:
+    if model.evidence and output.name in model.evidence.counts and len(model.outputs) <= 12:
         share = percent_text(model.evidence.share(output.name))
-        details.append(words(f"{share} of {count_text(model.evidence.rows, subject.unit)}"))
+        details.insert(0, words(f"{share} of training {subject.unit}s"))
     state = subject.state(trace is not None and output.name in trace.chosen)
     if trace:
         facts["score"] = score = int(trace.scores[place])
-        details.append([[Span(f"this {subject.unit} scores "), Span(number(score), INK, True)]])
+        fired = (model.rules[index].points for index in sorted(trace.fired))
+        gains = [points[output.name] for points in fired if output.name in points]
+        details.append(sum_text(f"This {subject.unit}:", output.start, gains, score))
     return Node(
         f"output {place + 1}",
         "output",

@@ -61,22 +61,23 @@ def _header(diagram: Diagram, face: Typeface, width: float) -> Block:
 def _legend(diagram: Diagram, face: Typeface, width: float) -> Block:
     classes = [face.set([tag], BODY, width) for tag in diagram.classes]
     keys = [
-        flow([_symbol(key, diagram), face.set([[Span(key.meaning, MUTED)]], SMALL, inf)], inf, 7)
+        flow([_symbol(key), face.set([[Span(key.meaning, MUTED)]], SMALL, inf)], inf, 7)
         for key in diagram.keys
     ]
     return stack([flow(classes, width, 18), flow(keys, width, 22)], 8)
 
 
-def _symbol(key: Key, diagram: Diagram) -> Block:
+def _symbol(key: Key) -> Block:
     width = 34.0
     match key.symbol:
         case "mix":
-            parts = [(CLASS_COLORS[0], 0.65), (CLASS_COLORS[1], 0.35)]
-            return mix_bar(parts if key.meaning.startswith("class") else parts[:1], width)
+            return mix_bar([(CLASS_COLORS[0], 0.65), (CLASS_COLORS[1], 0.35)], width)
+        case "share":
+            return mix_bar([(CLASS_COLORS[0], 0.65)], width)
         case "coverage":
             return coverage_bar(0.45, width)
-        case "for" | "against":
-            line, dashed = route((0, 2), (width, 2)), key.symbol == "against"
+        case "solid" | "dashed":
+            line, dashed = route((0, 2), (width, 2)), key.symbol == "dashed"
             return Block(width, 4).put(Shape(line, None, LINE, 2 if dashed else 3, dashed))
         case "flow":
             return Block(width, 10).put(Shape(box(width, 10), tint(LINE, 0.5)))

@@ -8,7 +8,7 @@ TRACK = "#e9ecf0"
 PAPER = "#ffffff"
 HIGHLIGHT = "#fff6d6"
 
-# Okabe and Ito's colours for colour-blind readers, and two dark ones from Paul Tol's muted set.
+# Six of Okabe and Ito's colours for colour-blind readers, and three from Paul Tol's muted set.
 CLASS_COLORS = (
     "#0072b2",
     "#e69f00",
@@ -17,8 +17,8 @@ CLASS_COLORS = (
     "#56b4e9",
     "#d55e00",
     "#332288",
-    "#f0e442",
     "#882255",
+    "#ddcc77",
 )
 
 

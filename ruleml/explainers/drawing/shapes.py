@@ -43,9 +43,14 @@ class Block:
     items: list[tuple[float, float, "Shape | Line | Block"]] = field(default_factory=list)
     name: str = ""
     tip: str = ""
+    port: float = 0.0  # how far down its side an arrow leaves a card
 
     def put(self, item: "Shape | Line | Block", x: float = 0.0, y: float = 0.0) -> "Block":
         self.items.append((x, y, item))
+        return self
+
+    def under(self, shape: Shape) -> "Block":
+        self.items.insert(0, (0, 0, shape))
         return self
 
     def marks(self, x: float = 0.0, y: float = 0.0) -> Iterator[tuple[float, float, Shape | Line]]:
@@ -114,9 +119,9 @@ def route(*points: Point, radius: float = 8.0) -> list[Step]:
     return [*steps, ("L", points[-1:])]
 
 
-def bend(start: Point, end: Point) -> Step:
-    """An S-curve from the current point, `start`, that leaves and arrives level."""
-    middle = (start[0] + end[0]) / 2
+def bend(start: Point, end: Point, shift: float = 0.0) -> Step:
+    """An S-curve from the current point, `start`. It turns `shift` to the right of halfway."""
+    middle = (start[0] + end[0]) / 2 + shift
     return "C", [(middle, start[1]), (middle, end[1]), end]
 
 
@@ -136,6 +141,6 @@ def _fade(item: Shape | Line | Block) -> Shape | Line | Block:
     if isinstance(item, Block):
         return item.faded()
     if isinstance(item, Line):
-        return replace(item, spans=[s._replace(color=tint(s.color, 0.62)) for s in item.spans])
-    fill, stroke = (color and tint(color, 0.45) for color in (item.fill, item.stroke))
+        return replace(item, spans=[s._replace(color=tint(s.color, 0.68)) for s in item.spans])
+    fill, stroke = item.fill and tint(item.fill, 0.45), item.stroke and tint(item.stroke, 0.7)
     return replace(item, fill=fill, stroke=stroke)

@@ -25,13 +25,27 @@ from ruleml.explainers.drawing.diagram import (
 from ruleml.explainers.drawing.palette import CLASS_COLORS, INK, LINE, MUTED
 from ruleml.explainers.drawing.wording import (
     name_text,
+    number,
     pattern_text,
     shorten,
     signed,
+    value_words,
     values_line,
     words,
 )
-from ruleml.model import Evidence, Helper, InstanceCount, OutputName, Rule, RuleModel, cover
+from ruleml.explainers.importance import importances
+from ruleml.model import (
+    ColumnCondition,
+    Evidence,
+    Helper,
+    InstanceCount,
+    OutputName,
+    Pattern,
+    Rule,
+    RuleModel,
+    ScoreTest,
+    cover,
+)
 from ruleml.model.literals import column_text, count_text, percent_text
 from ruleml.model.printing import DECISION_SENTENCES, headline
 
@@ -64,17 +78,13 @@ class Subject:
     @cached_property
     def importance(self) -> np.ndarray:
         """Each rule's importance."""
-        return np.array(
-            [
-                sum(map(abs, r.points.values())) * (r.evidence.rows**0.5 if r.evidence else 1)
-                for r in self.model.rules
-            ]
-        )
+        return importances(self.model, by="rule").sort_index().to_numpy()
 
     def ranked(self, indices: Iterable[int]) -> list[int]:
-        """Rules that the row matched come first, and then the most important."""
-        fired = self.trace.fired if self.trace else ()
-        return sorted(indices, key=lambda index: (index not in fired, -self.importance[index]))
+        """The rules that the row matches, by their points, and then the rest by importance."""
+        fired, rules = self.trace.fired if self.trace else (), self.model.rules
+        gains = {index: max(map(abs, rules[index].points.values()), default=0) for index in fired}
+        return sorted(indices, key=lambda index: (-gains.get(index, -1), -self.importance[index]))
 
     def state(self, active: bool) -> State:
         return State.PLAIN if self.trace is None else State.ACTIVE if active else State.IDLE
@@ -111,7 +121,7 @@ class Subject:
     def bars(
         self, evidence: Evidence | None, focus: OutputName | None = None, whole: float = 0.0
     ) -> Bars | None:
-        """Some rows' mix, led by the class in focus. By default that is their commonest."""
+        """Some rows' mix, captioned with the class in focus: by default, their commonest."""
         if evidence is None:
             return None
         known = (name for name in evidence.counts if name in self._places)
@@ -125,8 +135,9 @@ class Subject:
         if focus is not None and evidence.rows:
             share = f"{percent_text(evidence.share(focus))} {shorten(name_text(focus), 40)}"
             caption = [[*caption[0], Span(",", MUTED)], [Span(share, MUTED)]]
-            others = [name for name in names if name != focus] if self.shows_mix else []
-            mix = [(self.color(name), evidence.share(name)) for name in (focus, *others)]
+            mix = [
+                (self.color(n), evidence.share(n)) for n in (names if self.shows_mix else [focus])
+            ]
         whole = whole or (self.model.evidence.rows if self.model.evidence else 0.0)
         return Bars(mix, min(1.0, evidence.rows / whole) if whole else None, caption)
 
@@ -145,7 +156,7 @@ class Subject:
             details.append(words(shorten(rule.note, 160)))
         if self.trace is not None and reached and rule.pattern:
             mark = Span("✓" if active else "✗", INK, True)
-            details.append([[mark], *self._found(self.trace, rule)])
+            details.append([[mark], *self._found(self.trace, rule, active)])
         two_classes = len(self.model.classes) == 2 and not self.model.multilabel
         focus = name
         if two_classes and not favours and name in self.model.classes:
@@ -180,14 +191,16 @@ class Subject:
         if any(bar.mix for bar in bars):
             kind = "label" if model.multilabel else "class"
             mix = "class mix of" if self.shows_mix else f"share of the named {kind} in"
-            keys.append(Key("mix", f"{mix} the {self.unit}s covered"))
+            keys.append(
+                Key("mix" if self.shows_mix else "share", f"{mix} the {self.unit}s covered")
+            )
         if any(bar.coverage is not None for bar in bars):
             keys.append(Key("coverage", f"their share of all training {self.unit}s"))
         if self.trace is not None:
             keys.append(Key("active", f"what counted for this {self.unit}"))
         return Diagram(
             title=name_text(model.target),
-            subtitle=headline(model).removeprefix(f"{column_text(model.target)}: "),
+            subtitle=size_text(model),
             reading=reading or decision_text(model),
             layout=layout,
             nodes=nodes,
@@ -221,20 +234,29 @@ class Subject:
         text = [[Span(f"This {self.unit}:")], *self.answer_text(trace.chosen)]
         if not self.model.multilabel:
             chance = self.model.predict_proba(trace.data).max()
-            text.append([Span(f"(probability {chance:.2f})", MUTED)])
+            text.append([Span(f"(probability {percent_text(chance)})", MUTED)])
         return text
 
-    def _found(self, trace: Trace, rule: Rule) -> Text:
-        """What a rule found in the row: its values, its scores or its numbers of instances."""
-        found: list[Phrase] = []
-        if not self.model.bags:
-            found += values_line({name: trace.values[name] for name in rule.pattern.columns})
-        counted = [c.pattern for c in rule.pattern if isinstance(c, InstanceCount)]
-        if counted:
+    def _found(self, trace: Trace, rule: Rule, matched: bool) -> Text:
+        """What a rule found in the row. If it did not match, only the values at fault."""
+        tested = [c for c in rule.pattern if isinstance(c, ColumnCondition)]
+        if tested and not matched:
+            passed = cover([Pattern([condition]) for condition in tested], trace.data)[:, 0]
+            tested = [c for c, passes in zip(tested, passed, strict=True) if not passes]
+        found = {name_text(c.column): value_words(trace.values[c.column]) for c in tested}
+        for test in (c for c in rule.pattern if isinstance(c, ScoreTest)):
+            score = int(trace.scores[self.model.output_index[test.output]])
+            found[f"score of {name_text(test.output)}"] = number(score)
+        text = list(values_line(found))
+        if counted := [c.pattern for c in rule.pattern if isinstance(c, InstanceCount)]:
             counts = np.bitwise_count(cover(counted, trace.data.instances)).sum(axis=1)
             whole = count_text(trace.data.instances.n_rows, "instance")
-            found += words(f"{' and '.join(f'{count:,}' for count in counts)} of {whole}")
-        return found or words("by the scores")
+            text += words(f"{' and '.join(f'{count:,}' for count in counts)} of the bag's {whole}")
+        return text
+
+
+def size_text(model: RuleModel) -> str:
+    return headline(model).removeprefix(f"{column_text(model.target)}: ")
 
 
 def decision_text(model: RuleModel) -> str:

@@ -13,7 +13,8 @@ def to_svg(page: Block, label: str) -> str:
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{page.width}" height="{page.height}" '
         f'viewBox="0 0 {page.width} {page.height}" role="img" aria-label="{escape(label)}" '
-        f'font-family="{_FONTS}" text-rendering="geometricPrecision">'
+        f'font-family="{_FONTS}" text-rendering="geometricPrecision" '
+        'style="max-width:100%;height:auto">'
     )
     return "\n".join([opening, *_elements(page, 0, 0), "</svg>\n"])
 

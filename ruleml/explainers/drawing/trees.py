@@ -16,21 +16,26 @@ from ruleml.explainers.drawing.subject import (
     rule_facts,
     rule_tip,
 )
-from ruleml.explainers.drawing.wording import pattern_text, values_line, words
+from ruleml.explainers.drawing.wording import (
+    name_text,
+    pattern_text,
+    value_words,
+    values_line,
+    words,
+)
+from ruleml.kernels.subtrees import add_up_subtrees
 from ruleml.model import Evidence, Pattern, Tree
 from ruleml.model.literals import count_text, percent_text
 
 _MOST_LEAF_HEADS = 3
 
 
-def describe_tree(subject: Subject, which: int, budget: int, deepest: int) -> Diagram:
+def describe_tree(subject: Subject, tree: Tree, deepest: int, budget: int) -> Diagram:
     """One of the model's trees, opened where it holds the most rows."""
     model, trace = subject.model, subject.trace
     groups = [place for place, group in enumerate(model.groups) if isinstance(group, Tree)]
-    if not 0 <= which < len(groups):
-        raise ValueError(f"tree={which} is out of range. Pass one from 0 to {len(groups) - 1}.")
-    tree, first_rule = model.groups[groups[which]], model.group_starts[groups[which]]
-    assert isinstance(tree, Tree)
+    which = groups.index(model.groups.index(tree))
+    first_rule = model.group_starts[groups[which]]
     reached = [i - first_rule for i in trace.fired] if trace else []
     leaf = next((int(tree.leaves[i]) for i in reached if 0 <= i < len(tree.leaves)), None)
     path = _ancestry(tree, leaf)
@@ -47,7 +52,7 @@ def describe_tree(subject: Subject, which: int, budget: int, deepest: int) -> Di
         )
         if trace and place in path and parent >= 0:
             read = outline.pattern(place).columns
-            found = values_line({name: trace.values[name] for name in read})
+            found = values_line({name_text(name): value_words(trace.values[name]) for name in read})
             node.details.append([[Span("✓", INK, True)], *found])
         if node.kind == "leaf":
             _end_leaf(subject, node, first_rule + int(np.searchsorted(tree.leaves, place)))
@@ -56,17 +61,19 @@ def describe_tree(subject: Subject, which: int, budget: int, deepest: int) -> Di
             edges.append(edge := outline.edge(place, rows[place] / rows[0] if rows[0] else 0.0))
             edge.mix, edge.state = node.bars.mix if node.bars else (), node.state
     reading = "Follow the conditions that hold, from left to right. The leaf decides."
-    notes = [outline.left_out(f"the branches with the most {subject.unit}s")]
+    notes = [outline.left_out(f"the most {subject.unit}s")]
     if len(model.groups) > 1:
         reading = f"Each tree gives a row the points of one leaf. {decision_text(model)}"
         others = len(model.rules) - sum(len(model.groups[place].rules) for place in groups)
         notes.insert(0, f"This is tree {which + 1:,} of {len(groups):,}.")
         notes += [f"Left out: {count_text(others, 'rule')} outside the trees."] * bool(others)
     keys = [Key("flow", f"the wider, the more {subject.unit}s")] if edges and rows[0] else []
+    if any(edge.dashed for edge in edges):
+        keys.append(Key("dashed", "the rest of the row's path, in one step"))
     return subject.diagram("tree", nodes, edges, " ".join(filter(None, notes)), reading, keys)
 
 
-def describe_bag(source: Any, bag: Any, which: int, budget: int, deepest: int) -> Diagram:
+def describe_bag(source: Any, bag: Any, which: int, deepest: int, budget: int) -> Diagram:
     """A tree of a bag encoder, each node shaded by its share of the bag's instances."""
     tree, shares = source.bag_tree(bag, tree=which)
     size = bag.shape[0] if hasattr(bag, "shape") else len(bag)
@@ -75,11 +82,11 @@ def describe_bag(source: Any, bag: Any, which: int, budget: int, deepest: int) -
     for place, parent in outline.parents.items():
         node, share = outline.node(place, "The whole bag"), float(shares[place])
         count = count_text(round(share * size), "instance")
+        node.ending = node.ending if share else []
         node.details = [[[Span(percent_text(share), INK, True)], [Span(f"({count})")]]]
         node.color, node.shade = CLASS_COLORS[0], share
         node.state, node.facts["share"] = State.PLAIN if share else State.IDLE, share
-        if not share:
-            node.ending = []
+        node.heading = [[span._replace(color=INK) for span in phrase] for phrase in node.heading]
         nodes.append(node)
         if parent >= 0:
             edges.append(edge := outline.edge(place, share))
@@ -93,7 +100,7 @@ def describe_bag(source: Any, bag: Any, which: int, budget: int, deepest: int) -
         nodes=nodes,
         edges=edges,
         keys=[Key("shade", "share of the bag's instances, from none to all")],
-        left_out=outline.left_out("the branches with the most instances"),
+        left_out=outline.left_out("the most instances"),
     )
 
 
@@ -113,7 +120,7 @@ class _Outline:
         open_empty: bool = True,
     ) -> None:
         self.tree, splits = tree, tree.splits
-        self.n_leaves = _subtree_sums(tree, (splits.column < 0).astype(float))
+        self.n_leaves = _subtree_sums(tree, splits.column < 0)
         self.children: dict[int, list[int]] = {}
         waiting, on_path = [(False, 0.0, 0, 0)], set(path)
         while waiting and len(self.children) < max(1, budget - 1):
@@ -141,12 +148,13 @@ class _Outline:
         pattern = self.pattern(place)
         heading = pattern_text(pattern) if place else [[Span(root_title, INK, True)]]
         node = Node(f"node {place}", "branch", heading, tip=str(pattern) if place else "")
+        node.own_width = self.parents[place] != self.tree.parents[place]
         node.facts = {"condition": str(pattern), "leaves": int(self.n_leaves[place])}
         if self.tree.splits.column[place] < 0:
             node.kind = "leaf"
         elif place not in self.children:
             node.kind = "cut"
-            node.ending = [words(f"… {self.n_leaves[place]:,.0f} leaves")]
+            node.ending = [words(f"{self.n_leaves[place]:,.0f} leaves"), words("not drawn")]
         return node
 
     def edge(self, place: int, share: float) -> Edge:
@@ -171,11 +179,13 @@ class _Outline:
             for place, slot in drawn.items()
         }
 
-    def left_out(self, kept: str) -> str:
-        shown = sum(self.tree.splits.column[place] < 0 for place in self.parents)
-        if not (hidden := len(self.tree.leaves) - shown):
+    def left_out(self, held: str) -> str:
+        if len(self.parents) == self.tree.n_nodes:
             return ""
-        return f"Showing {kept}; {hidden:,} of the {len(self.tree.leaves):,} leaves are left out."
+        return (
+            f"Showing {len(self.parents):,} of {self.tree.n_nodes:,} nodes, opened where they hold "
+            f"{held}. The other {self.tree.n_nodes - len(self.parents):,} are left out."
+        )
 
 
 def _end_leaf(subject: Subject, node: Node, index: int) -> None:
@@ -188,7 +198,6 @@ def _end_leaf(subject: Subject, node: Node, index: int) -> None:
         node.ending = [subject.answer_text(chosen), label]
         node.facts["output"] = " + ".join(map(key_text, chosen))
     else:
-        chosen = [rule.claim[0]] if rule.claim else []
         answers = {output.name for output in subject.model.answers}
         points = {name: gain for name, gain in rule.points.items() if name in answers}
         chosen = [max(points, key=points.__getitem__)] if points else []
@@ -205,7 +214,6 @@ def _ancestry(tree: Tree, leaf: int | None) -> list[int]:
 
 
 def _subtree_sums(tree: Tree, amounts: np.ndarray) -> np.ndarray:
-    sums, parents = amounts.tolist(), tree.parents.tolist()
-    for place in range(tree.n_nodes - 1, 0, -1):  # children come after their parents
-        sums[parents[place]] += sums[place]
-    return np.array(sums)
+    sums = np.array(amounts, float).reshape(-1, 1)
+    add_up_subtrees(tree.parents, sums)
+    return sums[:, 0]

@@ -1,10 +1,10 @@
 """Measuring and wrapping text in DejaVu Sans, which comes with matplotlib."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise, repeat
 from pathlib import Path
 
 from ruleml.explainers.drawing.diagram import Phrase, Span, Text
@@ -13,6 +13,9 @@ from ruleml.explainers.drawing.shapes import Block, Line
 _LEADING = 1.4
 # In ems: room for a glyph that a viewer takes from a font of its own, even an emoji.
 _UNKNOWN_WIDTH = 1.25
+# Ever smaller parts, each after its spaces: words (a sign stays with its value), the pieces of a
+# long name, and letters.
+_BREAKS = (r"( *)((?:[<>≤≥=≠] )?[^ ]+)", r"()([^_/-]+[_/-]*|[_/-]+)", r"()(.)")
 
 
 class Typeface:
@@ -31,18 +34,15 @@ class Typeface:
     def set(self, text: Text, size: float, width: float) -> Block:
         """Text wrapped to a width. The block is as wide as its longest line."""
         lines: list[list[Span]] = []
-        used = width
         for piece, joint in self._pieces(text, width / size):
-            needed = self._ems(piece) * size
-            joined = used + needed + self._ems([Span(joint)]) * size
-            if lines and joined <= width:
-                lines[-1] += [lines[-1][-1]._replace(text=joint), *piece]
+            joined = _merged([*lines[-1], Span(joint, *lines[-1][-1][1:]), *piece]) if lines else []
+            if joined and self._ems(joined) * size <= width:
+                lines[-1] = joined
             else:
-                lines.append(list(piece))
-            used = self._ems(lines[-1]) * size
+                lines.append(_merged(piece))
         block = Block(height=len(lines) * size * _LEADING)
         for number, spans in enumerate(lines):
-            line = Line(_merged(spans), size, self._ems(spans) * size)
+            line = Line(spans, size, self._ems(spans) * size)
             block.put(line, 0, (number * _LEADING + 1.05) * size)
             block.width = max(block.width, line.width)
         return block
@@ -54,19 +54,25 @@ class Typeface:
             yield text, font or _dejavu(span.bold), self._ems([span._replace(text=text)])
 
     def _pieces(self, text: Text, ems: float) -> Iterator[tuple[Phrase, str]]:
-        """Phrases, or the words or letters of those too long, each with what joins it on."""
+        """Phrases, or the parts of those too long for a line, each with what joins it on."""
         for phrase in text:
-            phrase = [span._replace(text=self._spell(span)) for span in phrase if span.text]
-            if self._ems(phrase) <= ems:
-                yield from [(phrase, " ")] if phrase else []
-                continue
-            letters = [span._replace(text=c) for span in phrase for c in span.text]
-            whole = "".join(letter.text for letter in letters)
-            # A long name breaks best after a separator, and an operator stays with its value.
-            for word in re.finditer(r"( *)((?:[<>≤≥=≠] )?[^ _/]*[_/]*)", whole):
-                joint, spans = word[1] if word.start() else " ", letters[slice(*word.span(2))]
-                parts = [spans] if self._ems(spans) <= ems else [[span] for span in spans]
-                yield from ((part, "" if i else joint) for i, part in enumerate(parts) if part)
+            spelled = [span._replace(text=self._spell(span)) for span in phrase if span.text]
+            yield from self._parts(spelled, " ", ems, _BREAKS) if spelled else ()
+
+    def _parts(
+        self, phrase: Phrase, joint: str, ems: float, breaks: Sequence[str]
+    ) -> Iterator[tuple[Phrase, str]]:
+        if not breaks or self._ems(phrase) <= ems:
+            yield phrase, joint
+            return
+        letters = [span._replace(text=c) for span in phrase for c in span.text]
+        for part in re.finditer(breaks[0], "".join(span.text for span in phrase)):
+            spans = _merged(letters[slice(*part.span(2))])
+            yield from self._parts(spans, part[1] if part.start() else joint, ems, breaks[1:])
+
+    def longest_word(self, text: Text, size: float) -> float:
+        parts = (part for phrase in text for part, _ in self._parts(phrase, "", 0, _BREAKS[:1]))
+        return size * max(map(self._ems, parts), default=0)
 
     def _spell(self, span: Span) -> str:
         if not self.embed or span.text.isascii():
@@ -76,14 +82,16 @@ class Typeface:
         return "".join(ascii(c)[1:-1] if c in lacking else c for c in span.text)
 
     def _ems(self, phrase: Phrase) -> float:
-        total = 0.0
-        for span in phrase:
-            for character in span.text:
-                if (key := (character, span.bold)) not in self._widths:
-                    font = self._font(*key)
-                    self._widths[key] = _advances(font)[ord(character)] if font else _UNKNOWN_WIDTH
-                total += self._widths[key]
-        return total
+        return sum(self._measure(span.text, span.bold) for span in phrase)
+
+    def _measure(self, text: str, bold: bool) -> float:
+        if (text, bold) not in self._widths:
+            width = sum(map(_kerning(_dejavu(bold)).get, pairwise(text), repeat(0.0)))
+            for character in text:
+                font = self._font(character, bold)
+                width += _advances(font)[ord(character)] if font else _UNKNOWN_WIDTH
+            self._widths[text, bold] = width
+        return self._widths[text, bold]
 
     def _font(self, character: str, bold: bool) -> str | None:
         for font in (_dejavu(bold), _dejavu(False)):
@@ -114,6 +122,20 @@ def _advances(font: str) -> dict[int, float]:
     with TTFont(font, fontNumber=0, lazy=True) as face:
         metrics, em = face["hmtx"], face["head"].unitsPerEm
         return {code: metrics[glyph][0] / em for code, glyph in (face.getBestCmap() or {}).items()}
+
+
+@cache
+def _kerning(font: str) -> dict[tuple[str, str], float]:
+    """The ems by which pairs of ASCII characters move apart."""
+    from fontTools.ttLib import TTFont
+
+    with TTFont(font, lazy=True) as face:
+        letters = {glyph: chr(code) for code, glyph in face.getBestCmap().items() if code < 128}
+        return {
+            (letters[first], letters[second]): shift / face["head"].unitsPerEm
+            for (first, second), shift in face["kern"].kernTables[0].kernTable.items()
+            if first in letters and second in letters
+        }
 
 
 @cache

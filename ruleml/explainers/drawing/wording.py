@@ -1,11 +1,11 @@
 """Names, values and conditions as styled text. Style does the work of the printout's quoting."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ruleml.data.columns import Value
 from ruleml.explainers.drawing.diagram import Phrase, Span, Text
-from ruleml.explainers.drawing.palette import INK, MUTED
+from ruleml.explainers.drawing.palette import MUTED
 from ruleml.model import (
     Condition,
     Helper,
@@ -22,6 +22,7 @@ from ruleml.model.literals import count_text, value_text
 _LONGEST_NAME = 80
 _MOST_VALUES = 10
 _MOST_CONDITIONS = 12
+_MOST_TERMS = 20
 
 
 def name_text(name: OutputName) -> str:
@@ -47,39 +48,53 @@ def number(points: int) -> str:
     return signed(points).removeprefix("+")
 
 
+def sum_text(lead: str, start: int, gains: Sequence[int], total: int) -> Text:
+    """As in "This row: −32 + 61 = 29"."""
+    terms = [f"{signed(gain)[0]} {abs(gain)}" for gain in gains]
+    spelled = 0 < len(terms) <= _MOST_TERMS
+    steps = [[Span(text)] for text in ([lead, number(start), *terms] if spelled else [lead])]
+    return [*steps, [Span("= " * spelled), Span(number(total), bold=True)]]
+
+
 def words(sentence: str, color: str = MUTED, bold: bool = False) -> list[Phrase]:
     """A sentence that may break at any space."""
     return [[Span(word, color, bold)] for word in sentence.split()]
 
 
-def pattern_text(pattern: Pattern) -> list[Phrase]:
-    """Conditions joined by "and", each a phrase so that lines break between them."""
+def pattern_text(pattern: Pattern, whole: bool = False) -> list[Phrase]:
+    """Conditions joined by "and", each a phrase so that lines break between them.
+
+    Unless it must be `whole`, a very long pattern or set ends with a count of the rest.
+    """
     phrases: list[Phrase] = []
-    for place, condition in enumerate(pattern.conditions[:_MOST_CONDITIONS]):
-        first, *rest = _condition(condition, alone=len(pattern) == 1)
+    shown = pattern.conditions if whole else pattern.conditions[:_MOST_CONDITIONS]
+    for place, condition in enumerate(shown):
+        first, *rest = _condition(condition, len(pattern) == 1, whole)
         phrases += [[Span("and ", MUTED), *first] if place else first, *rest]
-    if (hidden := len(pattern) - _MOST_CONDITIONS) > 0:
+    if hidden := len(pattern) - len(shown):
         phrases.append([Span(f"and {count_text(hidden, 'more condition')}", MUTED)])
     return phrases or [[Span("always")]]
 
 
-def values_line(values: Mapping[str, Value | None]) -> Text:
-    """A row's values, as in "age is 61, income is missing"."""
+def value_words(value: Value | None) -> str:
+    return "missing" if value is None else shorten(value_text(value))
+
+
+def values_line(values: Mapping[str, str]) -> Text:
+    """As in "age is 61, income is missing"."""
     shown = list(values.items())[:_MOST_CONDITIONS]
     return [
-        [
-            Span(f"{name_text(name)} is ", MUTED),
-            Span("missing" if value is None else shorten(value_text(value)), INK),
-            Span("," * (place < len(shown)), MUTED),
-        ]
+        [Span(f"{name} is ", MUTED), Span(value), Span("," * (place < len(shown)), MUTED)]
         for place, (name, value) in enumerate(shown, 1)
     ]
 
 
-def _condition(condition: Condition, alone: bool) -> list[Phrase]:
+def _condition(condition: Condition, alone: bool, whole: bool) -> list[Phrase]:
     if isinstance(condition, InstanceCount):
         amount = str(replace(condition, pattern=Pattern())).removesuffix(" any values")
-        inner = pattern_text(condition.pattern) if condition.pattern else [[Span("any values")]]
+        inner = (
+            pattern_text(condition.pattern, whole) if condition.pattern else [[Span("any values")]]
+        )
         inner[0] = [Span("(", MUTED), *inner[0]]
         inner[-1] = [*inner[-1], Span(")", MUTED)]
         return [[Span(amount, bold=True)], *inner]
@@ -92,7 +107,7 @@ def _condition(condition: Condition, alone: bool) -> list[Phrase]:
     if isinstance(condition, Interval):
         spans = _interval(condition, name)
     elif isinstance(condition, Membership):
-        spans = _membership(condition, name)
+        spans = _membership(condition, name, condition.size if whole else _MOST_VALUES)
     else:
         spans = [name, Span(f" is {value_text(condition.value)}", bold=True)]
     if not condition.or_missing:
@@ -114,11 +129,11 @@ def _interval(interval: Interval, name: Span) -> list[Span]:
     return [Span(f"{texts[0]} {'≤' if interval.low_closed else '<'} ", bold=True), name, upper]
 
 
-def _membership(membership: Membership, name: Span) -> list[Span]:
-    listed = ", ".join(shorten(value_text(value)) for value in membership.values[:_MOST_VALUES])
+def _membership(membership: Membership, name: Span, most: int) -> list[Span]:
+    listed = ", ".join(shorten(value_text(value)) for value in membership.values[:most])
     if len(membership.values) == 1:
         return [name, Span(f" {'≠' if membership.negated else '='} {listed}", bold=True)]
-    hidden = len(membership.values) - _MOST_VALUES
+    hidden = len(membership.values) - most
     return [
         name,
         Span(f" {'not in' if membership.negated else 'in'} {{{listed}", bold=True),

@@ -1,0 +1,161 @@
+"""`report`: a model as one offline HTML page."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ruleml.data.atomic import FilePath, write_file
+from ruleml.data.target import Target, learn_target
+from ruleml.explainers.drawing import draw
+from ruleml.explainers.drawing.subject import Subject, decision_text, size_text
+from ruleml.explainers.drawing.wording import name_text, pattern_text
+from ruleml.explainers.evaluation import evaluate
+from ruleml.explainers.importance import importances
+from ruleml.explainers.influence import counting
+from ruleml.explainers.reporting.errors import count_errors
+from ruleml.explainers.reporting.pages import render
+from ruleml.explainers.rows import explain
+from ruleml.model import Decision, RuleGroup, RuleModel, Tree, model_of
+from ruleml.model.matcher import Rows
+
+_MOST_RULES = 2000
+_MOST_LEAVES = 300
+_MOST_HEADS = 12
+_MOST_COLUMNS = 20
+_MOST_CASES = 1000
+
+
+def report(
+    clf: Any,
+    path: FilePath,
+    X: Any = None,
+    y: Any = None,
+    *,
+    cases: int | Iterable[int] = (),
+    title: str | None = None,
+) -> None:
+    """Write one HTML page with a model's graph, its importances and a table of its rules.
+
+    The page loads nothing from elsewhere, and holds no row of `X` but those in `cases`.
+
+    Parameters
+    ----------
+    clf : fitted estimator or RuleModel
+    path : path
+        The .html file to write.
+    X : table or list of bags, optional
+        Adds each rule's coverage of this data, on which importances are then measured.
+    y : classes or labels, optional
+        Adds the model's errors, and each rule's precision, on `X`.
+    cases : int or sequence of int
+        Rows of `X` to explain on the page: that many from the top, or those at these positions.
+    title : str, optional
+        Replaces the name of the target.
+    """
+    model = model_of(clf)
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"Cannot write a report to {path}. End its name in .html.")
+    data = None if X is None else model.read(X)
+    if data is None and y is not None:
+        raise ValueError("y was given without X. Pass both, or neither.")
+    if data is not None and not data.n_rows:
+        raise ValueError("X has no rows. Pass some, or leave X out.")
+    positions, subject = _positions(cases, data), Subject(model)
+    rules = _rule_table(subject, data, y)
+    target = None if y is None else learn_target(y, model.classes if model.multilabel else None)
+    page = render(
+        "report.html",
+        subject=subject,
+        title=name_text(model.target if title is None else title),
+        size=size_text(model),
+        reading=decision_text(model),
+        picture=draw(model, title=title),
+        columns=list(importances(model, data).head(_MOST_COLUMNS).items()),
+        rules=rules,
+        n_rows=data and data.n_rows,
+        errors=count_errors(model, data, target) if data and target else None,
+        cases=_cases(subject, data, target, positions),
+        text=str(model) if len(rules) == len(model.rules) else "",
+    )
+    write_file(path, page)
+
+
+def _positions(cases: int | Iterable[int], data: Rows | None) -> list[int]:
+    n_rows = data.n_rows if data else 0
+    listed = list(cases) if isinstance(cases, Iterable) else range(operator.index(cases))
+    if listed and data is None:
+        raise ValueError("cases are rows of X. Pass X too.")
+    if not isinstance(cases, Iterable):
+        if cases < 0:
+            raise ValueError(f"cases is {cases}. Pass a number of rows, or a list of positions.")
+        listed = listed[:n_rows]
+    if len(listed) > _MOST_CASES:
+        raise ValueError(f"A report explains at most {_MOST_CASES:,} cases. Pass fewer.")
+    for position in listed:
+        if isinstance(position, bool | np.bool_) or not 0 <= operator.index(position) < n_rows:
+            raise ValueError(f"cases holds {position}. List positions from 0 to {n_rows - 1}.")
+    return [int(position) for position in listed]
+
+
+def _rule_table(subject: Subject, data: Rows | None, y: Any) -> list[dict[str, Any]]:
+    """The rules, or the most important of too many, with their record in training and on data."""
+    model = subject.model
+    ranking = importances(model, data, by="rule")
+    indices = sorted(ranking.index[: _MOST_LEAVES if model.is_summarised else _MOST_RULES])
+    rules = [model.rules[index] for index in indices]
+    table = [
+        {
+            "number": index + 1,
+            "body": pattern_text(rule.pattern, whole=True),
+            "heads": subject.heads_text(rule.points, _MOST_HEADS),
+            "strongest": max(map(abs, rule.points.values()), default=0),
+            "outputs": [model.output_index[name] for name in rule.points],
+            "columns": rule.pattern.columns,
+            "importance": ranking[index],
+            "rows": rule.evidence and rule.evidence.rows,
+            "precision": rule.precision,
+            "remark": rule.note if rule.evidence is None else "",
+        }
+        for index, rule in zip(indices, rules, strict=True)
+    ]
+    if data is None:
+        return table
+    # A leaf's pattern alone says when it fires, so a forest's listed leaves can be measured alone.
+    alone = _only_trees(model)
+    measured = replace(model, groups=[RuleGroup(rules)]) if alone else model
+    places = range(len(rules)) if alone else indices
+    if y is None:
+        covered = counting(measured, measured.read(data)).sum(axis=0)
+        return [line | {"covered": covered[i]} for line, i in zip(table, places, strict=True)]
+    records = evaluate(measured, data, y).iloc[places].itertuples()
+    for line, record in zip(table, records, strict=True):
+        line["covered"], line["right"] = (
+            record.rows,
+            None if np.isnan(record.precision) else record.precision,
+        )
+        line["remark"] = "; ".join(filter(None, [line["remark"], "" if alone else record.remark]))
+    return table
+
+
+def _only_trees(model: RuleModel) -> bool:
+    trees = all(isinstance(group, Tree) for group in model.groups)
+    return trees and model.is_summarised and model.decision is not Decision.FIRST_POSITIVE
+
+
+def _cases(
+    subject: Subject, data: Rows | None, target: Target | None, positions: list[int]
+) -> list[dict[str, Any]]:
+    explanations = explain(subject.model, data) if positions else []
+    return [
+        {
+            "position": position,
+            "explanation": explanations[position],
+            "actual": target
+            and tuple(target.classes[i] for i in sorted(target.matrix[[position]].indices)),
+        }
+        for position in positions
+    ]

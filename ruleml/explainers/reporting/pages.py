@@ -1,0 +1,39 @@
+"""The HTML templates, in which every name is escaped."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ruleml.explainers.drawing import palette
+from ruleml.explainers.drawing.wording import name_text, signed
+from ruleml.model import Explanation, Reason
+from ruleml.model.literals import count_text, percent_text
+
+
+def render(template: str, **facts: Any) -> str:
+    return _environment().get_template(template).render(facts)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("ruleml.explainers.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(palette=palette, gain_of=_gain_of)
+    environment.filters.update(
+        count=count_text, name=name_text, percent=percent_text, signed=signed, tint=palette.tint
+    )
+    return environment
+
+
+def _gain_of(reason: Reason, explanation: Explanation) -> int | None:
+    """A reason's points for the prediction or, if it gives that none, for what it claims."""
+    if reason.rule is None or reason.rule.claim is None:
+        return reason.facts.get("gain")
+    points = reason.rule.points
+    return points.get(explanation.prediction, points[reason.rule.claim[0]])
