@@ -6,6 +6,7 @@
 import numpy as np
 
 from ruleml.kernels.bits import lowest_bit
+from ruleml.kernels.itemsets import covered_part
 from ruleml.kernels.jit import kernel
 
 _LONGEST_STEP = 2.5
@@ -45,6 +46,7 @@ def fit_head(
     rows, saved, size = _members(cover, len(weights)), 0.0, 0.0
     for row in rows:
         size += weights[row]
+    part = covered_part(size / weights.sum())
     for at in range(len(labels)):
         has, now, ridge = truth[labels[at]], chances[labels[at]], ridges[labels[at]]
         right = mean = variance = new[at] = 0.0
@@ -56,7 +58,7 @@ def fit_head(
             mean += weights[row] * now[row]
             variance += weights[row] * now[row] * (1 - now[row])
         points, excess = old[at], right - mean
-        if not points and excess * abs(excess) <= 2 * label_price * (variance + ridge):
+        if not points and excess * abs(excess) <= 2 * part * label_price * (variance + ridge):
             continue
         for _ in range(12):
             step = (right - mean - ridge * points) / (variance + ridge)
@@ -73,6 +75,7 @@ def fit_head(
         with_rule, without = np.exp(points - old[at]) - 1, np.exp(-old[at]) - 1
         for row in rows:
             gain -= weights[row] * np.log((1 + now[row] * with_rule) / (1 + now[row] * without))
+        gain /= 1.0 if old[at] else part
         if gain > label_price:
             new[at], saved = points, saved + gain - label_price
     return saved

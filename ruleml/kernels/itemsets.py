@@ -117,6 +117,16 @@ def keep_best(gains: np.ndarray, keys: np.ndarray, gain: float, family: int, key
 
 
 @kernel
+def covered_part(share: float) -> float:
+    """The part of a rule's gain that falls on its own rows, if it covers this share of them all.
+
+    The other rows gain too, as the start can then be lower. The cap keeps rules that cover
+    nearly everything, which are negative rules in disguise, from winning on that alone.
+    """
+    return 1 - min(share, 0.6)
+
+
+@kernel
 def _stratify(
     truth: np.ndarray,
     chances: np.ndarray,
@@ -166,9 +176,10 @@ def mine(
     counts, sums = np.zeros(n_items, np.int64), np.zeros((4, n_items), np.int64)
     beam = np.zeros((len(bodies) + 1, width, len(bodies)), np.int64)
     reached, rows = np.zeros((len(bodies) + 1, 2, width)), np.zeros(n_words, np.uint64)
-    keys = np.zeros((2, width, 2), np.int64)
+    keys, per_count = np.zeros((2, width, 2), np.int64), limits.unit / weights.sum()
     for depth in range(len(bodies)):
-        gains, to_extend, to_report = reached[depth + 1], 0.0, limits.price * (depth + 1)
+        # Gains are only estimated here, so a rule is reported at half its price.
+        gains, to_extend, to_report = reached[depth + 1], 0.0, 0.5 * limits.price * (depth + 1)
         for at in range(width):
             keys[0, at, 0] = keys[1, at, 0] = -1
         for parent in range(width if depth else 1):
@@ -195,13 +206,14 @@ def mine(
                 right, size = sums[0, item], sums[0, item] + sums[1, item]
                 unmet = scale * sums[2, item]
                 expected = scale * sums[3, item] + doubt * unmet
-                excess, least = unmet - expected, min(to_extend, to_report)
+                excess, part = unmet - expected, covered_part(size * per_count)
+                least = part * min(to_extend, to_report)
                 # Two bounds on the gain spare most items the logarithm.
                 if excess * abs(excess) <= 2 * least * expected or unmet * surprise <= least:
                     continue
                 if size == total or right * limits.unit < limits.min_support:
                     continue
-                gain, family = unmet * np.log(unmet / expected) - excess, columns[item]
+                gain, family = (unmet * np.log(unmet / expected) - excess) / part, columns[item]
                 if gain > to_extend:
                     to_extend = keep_best(gains[0], keys[0], gain, family, parent * n_items + item)
                 if gain > to_report and right >= limits.min_confidence * size:

@@ -4,14 +4,14 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
-from scipy.special import logit
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, least_labels
+from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions
 from ruleml.learners.association.rule_list import RuleList
 from ruleml.learners.association.scorecard import Scorecard
 from ruleml.learners.base import RuleClassifier, Training
 from ruleml.learners.running import with_progress
+from ruleml.learners.thresholds import least_labels, threshold_points
 from ruleml.model import Decision, Evidence, Link, RuleGroup, RuleModel
 
 
@@ -129,12 +129,12 @@ class AssociativeClassifier(RuleClassifier):
     def _model(self, training: Training, chosen: Scorecard | RuleList) -> RuleModel:
         table, target, weights, _ = training
         first, outputs = isinstance(chosen, RuleList), list(chosen.outputs())
-        decision, link = Decision.HIGHEST, Link.SOFTMAX
+        decision, link = Decision.HIGHEST, Link.FREQUENCY if first else Link.SOFTMAX
         if target.multilabel:
-            decision, link, scale = Decision.THRESHOLD, Link.SIGMOID, outputs[0].scale
-            cut = self.threshold * (scale + 2) - 1 if first else logit(self.threshold) * scale
+            decision, link = Decision.THRESHOLD, Link.FREQUENCY if first else Link.SIGMOID
+            cut = threshold_points(self.threshold, link, outputs[0].scale)
             outputs = [
-                replace(output, threshold=int(cut // 1), constant=constant)
+                replace(output, threshold=cut, constant=constant)
                 for output, constant in zip(outputs, target.constants(), strict=True)
             ]
         return RuleModel(
@@ -143,7 +143,7 @@ class AssociativeClassifier(RuleClassifier):
             outputs,
             [RuleGroup(list(chosen.finished_rules()), first_match=first)],
             decision,
-            Link.FREQUENCY if first else link,
+            link,
             min_labels=least_labels(target),
             target=target.name,
             evidence=Evidence.of(target, weights),

@@ -1,6 +1,6 @@
 """The associative classifier that mines rules for each query."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from numbers import Integral
@@ -11,10 +11,11 @@ from sklearn.utils._param_validation import Interval
 
 from ruleml.data.table import Table
 from ruleml.kernels.bits import pack
-from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, least_labels
+from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions
 from ruleml.learners.association.query import Projection, Vote
 from ruleml.learners.base import Classifier
 from ruleml.learners.running import map_jobs
+from ruleml.learners.thresholds import least_labels, varying_labels
 from ruleml.model import Evidence, Explanation, OnDemand, Reason, Rule
 from ruleml.model.literals import count_text, output_text, percent_text
 
@@ -122,7 +123,7 @@ class LazyAssociativeClassifier(Classifier):
         data = replace(data, items=data.items.within(self._schema), limits=limits)
         self._everyone = Projection(data, pack(np.ones(target.n_rows, bool)))
         self._multilabel, self._least_labels = target.multilabel, least_labels(target)
-        self._free = np.array([constant is None for constant in target.constants()])
+        self._free = varying_labels(target)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -185,45 +186,46 @@ class LazyAssociativeClassifier(Classifier):
         chances, flags, votes = self._answer(has, self._projection)
         names, values = self.classes_.tolist(), row.row(0)
         shown = np.flatnonzero(flags) if flags.any() else chances.argmax(keepdims=True)
-        reasons = [r for given, vote in votes for r in self._reasons(given, vote, shown, values)]
+        reasons: list[Reason] = []
+        for given, vote in votes:
+            if later := [label for label in shown.tolist() if label not in given]:
+                reasons += self._reasons(given, vote, later, values)
         prior = self._everyone.prior
         moves = [
-            f"{output_text(names[at])} from {percent_text(prior[at])} to {percent_text(chances[at])}"
-            for at in shown
+            f"{output_text(names[k])} from {percent_text(prior[k])} to {percent_text(chances[k])}"
+            for k in shown
         ]
-        conclusion = f"By their weights and confidences, the rules move {', '.join(moves)}."
+        conclusion = f"Together the rules move {', '.join(moves)}."
         scores = dict(zip(names, chances.tolist(), strict=True))
         if self._multilabel:
             return Explanation(tuple(self.classes_[flags].tolist()), reasons, conclusion, scores)
         return Explanation(names[shown[0]], reasons, conclusion, scores, float(chances[shown[0]]))
 
     def _reasons(
-        self, given: tuple[int, ...], vote: Vote, shown: np.ndarray, values: dict[str, Any]
-    ) -> list[Reason]:
-        """The rules that have a say, by how far they move the labels `shown`."""
+        self, given: tuple[int, ...], vote: Vote, shown: list[int], values: dict[str, Any]
+    ) -> Iterator[Reason]:
+        """The rules that move the labels `shown`, furthest first. A point is 0.1%."""
         names, items = self.classes_.tolist(), self._everyone.data.items
         pulls = vote.weights[:, None] * (vote.confidences - vote.prior)
         premise = "".join(f" and {output_text(names[label])} applies" for label in given)
-        reasons = []
         for at in np.argsort(-np.abs(pulls[:, shown]).sum(axis=1), kind="stable"):
-            confidences, rows, weight = vote.confidences[at], vote.rows[at], float(vote.weights[at])
-            if not weight:
+            pattern, rows = items.pattern(vote.bodies[at][vote.bodies[at] >= 0]), vote.rows[at]
+            evidence = Evidence(rows, dict(zip(names, vote.confidences[at] * rows, strict=True)))
+            head = sorted(shown, key=lambda label: -pulls[at, label])
+            rule = Rule(pattern, {names[k]: round(1000 * pulls[at, k]) for k in head}, evidence)
+            if not rule.points:
                 continue
-            pattern = items.pattern(vote.bodies[at][vote.bodies[at] >= 0])
-            head = sorted(
-                {*shown, pulls[at].argmax()} - {*given}, key=lambda label: -confidences[label]
+            gains = [
+                f"{gain / 10:+}% for {output_text(name)}" for name, gain in rule.points.items()
+            ]
+            shares = [f"{percent_text(evidence.share(n))} {output_text(n)}" for n in rule.points]
+            comment = ", ".join([count_text(rows, "row"), *shares])
+            yield Reason(
+                f"{', '.join(gains)} if {pattern}{premise}  # {comment}",
+                rule,
+                values={name: values[name] for name in pattern.columns},
+                facts={"weight": float(vote.weights[at]), "given": [names[k] for k in given]},
             )
-            shares = "".join(
-                f", {percent_text(confidences[i])} {output_text(names[i])}" for i in head
-            )
-            evidence = Evidence(rows, dict(zip(names, confidences * rows, strict=True)))
-            rule = Rule(pattern, {names[i]: round(1000 * pulls[at, i]) for i in head}, evidence)
-            text = f"weight {weight:.3f} if {pattern}{premise}  # {count_text(rows, 'row')}{shares}"
-            facts = {"weight": weight, "given": [names[label] for label in given]}
-            reasons.append(
-                Reason(text, rule, None, {c: values[c] for c in pattern.columns}, (), facts)
-            )
-        return reasons
 
 
 def _bent(estimates: np.ndarray) -> np.ndarray:

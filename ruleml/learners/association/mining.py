@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt
 
-from ruleml.data.target import Target
 from ruleml.kernels.bits import pack
 from ruleml.kernels.itemsets import Limits, mine
 from ruleml.learners.association.items import Items, find_items, weight_planes
@@ -107,9 +106,3 @@ class Transactions:
             for body in level
             if body[0] >= 0
         ]
-
-
-def least_labels(target: Target) -> int:
-    """1 if a row must get a label that is not constant, because every training row has one."""
-    free = np.array([constant is None for constant in target.constants()], float)
-    return int(target.multilabel and (target.matrix @ free).all())

@@ -10,6 +10,7 @@ from ruleml.kernels.bits import pack, unpack
 from ruleml.kernels.heads import fit_head, shift, start_step
 from ruleml.learners.association.mining import Candidate, Transactions
 from ruleml.learners.base import Training
+from ruleml.learners.thresholds import varying_labels
 from ruleml.model import Evidence, Output, Rule
 
 _SCALE = 10  # points to a unit of log-odds
@@ -32,7 +33,7 @@ class Scorecard:
         priors = np.clip(target.totals(self.weights) / self.weights.sum(), 1e-9, 1 - 1e-9)
         self.starts = np.log(priors if self.exclusive else priors / (1 - priors))
         self.chances = np.repeat(priors[:, None], target.n_rows, axis=1)
-        self.varying = np.flatnonzero([constant is None for constant in target.constants()])
+        self.varying = np.flatnonzero(varying_labels(target))
         self.open_labels, self.target = self.varying, target
         # A rare label has further to rise, so its points are held back less.
         self.ridges = _RIDGE / (1 - np.log(priors))

@@ -1,0 +1,1 @@
+"""Problem transformations, ML-kNN and ranking measures, published as `ruleml.multilabel`."""
