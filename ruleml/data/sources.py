@@ -10,8 +10,10 @@ from scipy import sparse
 
 from ruleml.data.columns import LARGEST_EXACT_INTEGER
 
-# Up to this many rows, one conversion of the whole frame beats fetching its columns one by one.
+# Up to these sizes, one conversion of the whole frame beats fetching its columns one by one.
 _FEW_ROWS = 16
+_FEW_NUMERIC_ROWS = 10_000
+_FEW_CELLS = 2**23
 
 
 class Source(NamedTuple):
@@ -29,6 +31,8 @@ def open_source(X: Any, record_keys: Iterable[str] | None = None) -> Source:
 
     At prediction `record_keys` lists the columns wanted, which a record may leave out.
     """
+    if isinstance(X, Source):
+        return X
     if isinstance(X, pd.DataFrame):
         return _from_pandas(X, keep_dtypes=record_keys is None)
     if isinstance(X, np.ndarray) and X.dtype.names:
@@ -123,12 +127,16 @@ def _from_matrix(X: Any) -> Source:
 
 def _from_pandas(frame: Any, keep_dtypes: bool) -> Source:
     names = unique_names(frame.columns.tolist())
-    if not keep_dtypes and len(frame) <= _FEW_ROWS:
+    few_rows = not keep_dtypes and len(frame) <= _FEW_ROWS
+    dtypes = set() if few_rows else set(frame.dtypes.tolist())
+    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
+    if few_rows or (numeric and len(frame) <= _FEW_NUMERIC_ROWS and frame.size <= _FEW_CELLS):
         matrix = frame.to_numpy()
         # Mixing integers with floats widens them before they could be refused as too large.
-        if matrix.dtype.kind != "f" or not (np.abs(matrix) >= LARGEST_EXACT_INTEGER).any():
+        widened = matrix.dtype == np.float64 and len(dtypes) != 1
+        if not (widened and (np.abs(matrix) >= LARGEST_EXACT_INTEGER).any()):
             return _from_matrix(matrix)._replace(names=names)
-    if names and all(_is_zero_sparse(series.dtype) for _, series in frame.items()):
+    if dtypes and all(map(_is_zero_sparse, dtypes)):
         return _from_matrix(frame.sparse.to_coo())._replace(names=names)
 
     def column(position: int) -> Any:

@@ -153,7 +153,7 @@ def match_table(X: Any, schema: Schema, reader: str = "the model") -> Table:
     """Take in the columns of `schema` from new data: a frame's by name, an array's by position."""
     if isinstance(X, Table):
         return X.narrow(schema)
-    source = X if isinstance(X, Source) else open_source(X, schema.index)
+    source = open_source(X, schema.index)
     positions = find_columns(source, schema, reader)
     if source.matrix is not None and (schema.kinds <= _NUMERIC or issparse(source.matrix)):
         return _matrix_table(schema, source.matrix, positions)

@@ -190,7 +190,7 @@ def _check_columns(schema: Schema) -> None:
     positions = [column.position for column in schema.columns if column.position >= 0]
     if len(set(positions)) < len(positions) or max(positions, default=-1) >= schema.width:
         raise ValueError("Each column needs a position of its own, under the table's width.")
-    for column in schema.columns:
+    for column in (column for column in schema.columns if column.categories):
         types = {isinstance(category, str) for category in column.categories}
         if len(column.codes) < len(column.categories) or types - {column.kind is Kind.TEXT}:
             raise ValueError(f"The categories of {column.name!r} must differ, and suit its kind.")

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -95,8 +95,15 @@ class Tree:
         """The places in `columns` that its nodes test."""
         return np.flatnonzero(np.bincount(self.splits.column + 1)[1:])
 
-    def branches(self, node: int) -> tuple[ColumnCondition, ColumnCondition]:
-        """The conditions on which a row leaves an inner node to the left and to the right."""
+    @cached_property
+    def branches(self) -> Callable[[int], tuple[ColumnCondition, ColumnCondition]]:
+        """For an inner node, the conditions on which a row leaves it to the left and the right."""
+        return lru_cache(256)(self._branches)  # leaves that follow each other share most of a path
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _branches(self, node: int) -> tuple[ColumnCondition, ColumnCondition]:
         splits = self.splits
         column, cut = self.columns[splits.column[node]], float(splits.threshold[node])
         name, left = column.name, bool(splits.missing_left[node])
