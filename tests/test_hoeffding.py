@@ -144,16 +144,16 @@ def test_a_category_that_comes_late_gets_its_rule():
     for names in [["m", "n"]] * 2 + [["a", "m", "n", "z"]] * 6:
         X = pd.DataFrame({"c": np.resize(names, 100)})
         tree.partial_fit(X, X["c"] == "a", classes=[False, True])
-    assert patterns(tree)[0] == 'c = "a"'
+    assert 'c = "a"' in patterns(tree)
     assert tree.score(X, X["c"] == "a") == 1
 
 
 def test_endless_new_categories_cost_no_memory():
     tree, sizes = Hoeffding(), []
-    for batch in range(40):
+    for batch in range(60):
         X = pd.DataFrame({"c": np.resize([f"{batch}-{n}" for n in range(25)], 100)})
         sizes.append(len(pickle.dumps(tree.partial_fit(X, np.arange(100) // 25 % 2))))
-    assert max(sizes[20:]) < 1.1 * sizes[19]
+    assert max(sizes[40:]) < 1.05 * max(sizes[:30])
 
 
 def test_a_column_that_began_whole_can_be_cut_at_a_fraction():

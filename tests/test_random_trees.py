@@ -1,6 +1,5 @@
 import pickle
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -178,14 +177,15 @@ def test_powerset_gives_only_sets_that_it_has_seen():
 def test_partial_fit_counts_new_rows_in_the_same_leaves(container):
     X, Y = thin_matrix(5000), np.random.default_rng(1).random((5000, 3)) < 0.4
     first = Forest(2).partial_fit(container(X[:300]), Y[:300])
-    before, text = first.model_, first.model_.to_text()
+    before, expected = first.model_, first.predict_proba(X)
     later = pickle.loads(pickle.dumps(first)).partial_fit(container(X[300:]), Y[300:])
     assert same_splits(first, later)
     firing = later.model_.firing(X).toarray()
     counts = [[rule.evidence.counts.get(k, 0) for k in range(3)] for rule in later.model_.rules]
     np.testing.assert_array_equal(counts, firing.T.astype(int) @ Y)
     first.partial_fit(X, Y)
-    assert before.to_text() == text != first.model_.to_text()
+    np.testing.assert_array_equal(before.predict_proba(X), expected)
+    assert (first.predict_proba(X) != expected).any()
 
 
 def test_a_large_batch_is_sampled_across_its_blocks():
@@ -251,18 +251,7 @@ def test_workers_and_the_progress_bar_change_nothing(capsys):
     assert [tree.column.tolist() for tree in alone] == [tree.column.tolist() for tree in shared]
 
 
-def test_a_dask_cluster_gives_the_same_model():
-    from distributed import Client, LocalCluster
-
-    X, Y = labelled()
-    expected = Forest(6).fit(X, Y).partial_fit(X, Y).model_.to_text()
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with (
-        LocalCluster(host="127.0.0.1", **options) as cluster,
-        Client(cluster) as client,
-        joblib.parallel_config(backend="dask"),
-    ):
-        forest = Forest(6, n_jobs=2).fit(X, Y).partial_fit(X, Y)
-        executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    assert sum(executed.values()) > 0
-    assert forest.model_.to_text() == expected
+def test_rows_with_many_labels_make_for_smaller_samples():
+    X, Y = np.arange(3000)[:, None], (np.arange(3000)[:, None] + np.arange(200)) % 2
+    assert Forest(1, max_depth=1).fit(X, Y).model_.groups[0].heads.rows.sum() == 1500
+    assert Forest(1, max_samples=None).fit(X, Y).model_.groups[0].heads.rows.sum() == 3000

@@ -182,7 +182,8 @@ def _draw_sparse(
         return column, first, low, high, missing
     n_rows = stop - start
     offset = int(_uniform(work.state) * n_rows)
-    for attempt in range(n_rows):
+    # Reading the first row's columns may reorder the rows, so a whole round follows it.
+    for attempt in range(n_rows + 1):
         row = work.rows[start + (offset + attempt) % n_rows]
         begin, end = sample.row_starts[row], sample.row_starts[row + 1]
         for step in range(end - begin):

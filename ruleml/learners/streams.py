@@ -10,6 +10,7 @@ from ruleml.data.columns import Schema
 from ruleml.data.target import Target, check_same_length, check_weights, learn_target
 from ruleml.kernels.leaf_counts import POINTS_A_LABEL, POINTS_A_TREE
 from ruleml.learners.base import RuleClassifier, Training
+from ruleml.learners.thresholds import threshold_points
 from ruleml.model import (
     LABEL_COUNT,
     Decision,
@@ -71,8 +72,7 @@ class Totals:
         decision, outputs = Decision.HIGHEST, [Output(n, scale=scale) for n in sets or classes]
         if self.target.multilabel and not sets:
             decision = Decision.TOP_K if threshold is None else Decision.THRESHOLD
-            # The highest score whose probability, (score + 1) / (scale + 2), does not pass.
-            bar = 0 if threshold is None else int(threshold * (scale + 2)) - 1
+            bar = 0 if threshold is None else threshold_points(threshold, Link.FREQUENCY, scale)
             outputs = [
                 Output(name, scale=scale, threshold=bar, constant=None if varies else bool(count))
                 for name, varies, count in zip(classes, self.varies, self.counts, strict=True)

@@ -89,7 +89,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
     ...     tree = tree.partial_fit(X, np.where(X["load"] > 6, "alarm", "calm"))
     >>> for rule in tree.model_.rules:
     ...     print(rule)
-    +1000 for calm if load <= 6
+    +1000 for calm if load <= 6 or missing
     +1000 for alarm if load > 6
     """
 

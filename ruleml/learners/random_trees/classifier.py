@@ -1,5 +1,6 @@
 """The random decision trees estimator."""
 
+import math
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -18,6 +19,8 @@ from ruleml.model.matcher import Reader
 
 _USUAL_THRESHOLD = 0.3
 _MOST_TREES = 100_000
+_SAMPLE_ROWS = 25_000
+_SAMPLE_LABELS = 150_000
 
 
 class RandomDecisionTreesClassifier(StreamClassifier):
@@ -50,9 +53,10 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         The most tests on the way to a leaf.
     min_samples_split : int, default=4
         A node with fewer rows is a leaf. A row counts as its weight, and as at least one.
-    max_samples : int, default=25_000
+    max_samples : int or "auto", default="auto"
         From a larger table or batch, each tree draws its own sample of this many rows, which bounds
-        the time of a fit and the size of the model. None takes all rows.
+        the time of a fit and the size of the model. "auto" is 25,000, or as many rows as have
+        150,000 labels between them if that is fewer. None takes all rows.
     categorical_features : list of names or positions, or a mask, default=None
         Columns whose numbers are codes of categories.
     n_jobs : int, default=None
@@ -89,7 +93,7 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         "threshold": [Interval(Real, 0, 1, closed="neither"), None],
         "max_depth": [Interval(Integral, 1, None, closed="left"), None],
         "min_samples_split": [Interval(Integral, 2, None, closed="left")],
-        "max_samples": [Interval(Integral, 1, None, closed="left"), None],
+        "max_samples": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
         "categorical_features": "no_validation",
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -104,7 +108,7 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         threshold: float | None = None,
         max_depth: int | None = None,
         min_samples_split: int = 4,
-        max_samples: int | None = 25_000,
+        max_samples: int | str | None = "auto",
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -141,7 +145,7 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         seeds = [seed + self._totals.n_rows for seed in self._seeds]
         trees = [tree for tree in self.model_.groups if isinstance(tree, Tree)]
         tasks = [(t.splits, t.heads, seed) for t, seed in zip(trees, seeds, strict=True)]
-        work = partial(_refilled, batch.table, self.max_samples, self._tally(batch))
+        work = partial(_refilled, batch.table, self._sample_size(batch), self._tally(batch))
         return self._assemble(in_shares(work, tasks, self.n_jobs, self.verbose))
 
     def _grow(self, training: Training) -> Self:
@@ -149,7 +153,7 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         self._counts_sets = self.decision == "powerset"
         self._label_sets: dict[tuple[int, ...], int] = {}
         self._seeds = tree_seeds(self.random_state, self.n_estimators)
-        limits = self.max_depth, self.min_samples_split, self.max_samples
+        limits = self.max_depth, self.min_samples_split, self._sample_size(training)
         grower = Grower(training.table, *limits, training.weights)
         work = partial(_grown, grower, self._tally(training))
         return self._assemble(in_shares(work, self._seeds, self.n_jobs, self.verbose))
@@ -163,6 +167,12 @@ class RandomDecisionTreesClassifier(StreamClassifier):
                 "decision='threshold' is for a label matrix, but y has one class a row. Leave it "
                 "out, or compare predict_proba with your threshold."
             )
+
+    def _sample_size(self, batch: Training) -> int | None:
+        if not isinstance(self.max_samples, str):
+            return self.max_samples
+        labels = batch.target.matrix
+        return min(_SAMPLE_ROWS, math.ceil(_SAMPLE_LABELS * labels.shape[0] / max(labels.nnz, 1)))
 
     def _tally(self, batch: Training) -> Tally:
         """Add the batch to the totals, and get it ready for the leaves."""
