@@ -18,9 +18,15 @@ from typing import NamedTuple
 
 import clips
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+
+from ruleml import export
+from tests.models import as_records
+
+ENGINES = ["python", "clips", "prolog", "sqlite", "duckdb", "pmml"]
 
 
 class Outcome(NamedTuple):
@@ -95,14 +101,11 @@ def clips_facts(environment, template):
 
 
 def read_clips(environment, model, n_cases):
-    labels, scores, fired = ([[] for _ in range(n_cases)] for _ in range(3))
+    labels, fired = ([[] for _ in range(n_cases)] for _ in range(2))
     for fact in clips_facts(environment, "prediction"):
         labels[fact["case"]].append(fact["label"])
     for fact in clips_facts(environment, "fired"):
         fired[fact["case"]].append(fact["rule"])
-    for fact in clips_facts(environment, "score"):
-        if not isinstance(fact["name"], clips.Symbol):
-            scores[fact["case"]].append((fact["name"], fact["points"]))
     assert len(clips_facts(environment, "decided")) == n_cases
     assert model.multilabel or all(len(found) == 1 for found in labels)
     return [
@@ -200,7 +203,8 @@ def ask_duckdb(query, frame, table="data"):
         for name, values in frame.items()
     }
     with _duckdb().cursor() as connection:
-        connection.register(table, pa.table(columns))
+        connection.register("given", pa.table(columns))
+        connection.execute(f'CREATE OR REPLACE TABLE "{table}" AS SELECT * FROM given')
         result = pa.table(connection.sql(query))
     return result.column_names, list(zip(*(c.to_pylist() for c in result.columns), strict=True))
 
@@ -240,3 +244,39 @@ def run_pmml(source, cases, prefix=""):
     result = json.loads(model.predict(table))
     place = result["columns"].index(f"{prefix}prediction")
     return [Outcome(row[place]) for row in result["data"]]
+
+
+def takes(engine, model):
+    return engine != "pmml" or not (model.multilabel or model.bags)
+
+
+def run(engine, model, data):
+    """Export a model, and run it on a frame or on a list of frames."""
+    if engine in ("sqlite", "duckdb"):
+        ask = ask_sqlite if engine == "sqlite" else ask_duckdb
+        return run_sql(ask, export(model, "sql", dialect=engine, scores=True), data, model)
+    source, cases = export(model, engine), as_records(data)
+    if engine in ("clips", "prolog"):
+        return (run_clips if engine == "clips" else run_prolog)(source, cases, model)
+    return (run_python if engine == "python" else run_pmml)(source, cases)
+
+
+def expected(model, data, like):
+    """The model's own outcomes, with just the parts that the outcome `like` has."""
+    answers = model.predict(data).tolist()
+    if model.multilabel:
+        answers = [[model.classes[i] for i in np.flatnonzero(flags)] for flags in answers]
+    scores = fired = [None] * len(answers)
+    if like.scores is not None:
+        scores = model.scores(data).tolist()
+    if like.fired is not None:
+        fired = [np.flatnonzero(row).tolist() for row in model.firing(data).toarray()]
+    return list(map(Outcome, answers, scores, fired))
+
+
+def assert_agrees(outcomes, model, data):
+    assert outcomes == expected(model, data, outcomes[0])
+
+
+def check(engine, model, data):
+    assert_agrees(run(engine, model, data), model, data)

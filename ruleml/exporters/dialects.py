@@ -26,8 +26,6 @@ class Dialect:
     name: str  # sqlglot's
     title: str
     most_columns: float = math.inf
-    most_nesting: float = math.inf
-    most_layers: float = math.inf
     longest_name: float = math.inf
     double, text, naive, zoned = "DOUBLE", "VARCHAR", "TIMESTAMP", "TIMESTAMPTZ"
     greatest, least = "GREATEST", "LEAST"
@@ -135,7 +133,7 @@ class Dialect:
 
 class SQLite(Dialect):
     name, title = "sqlite", "SQLite"
-    most_columns, most_nesting = 2000, 14
+    most_columns = 2000
     double, greatest, least = "REAL", "MAX", "MIN"
     pack, fence = None, "LIMIT -1 OFFSET 0"
 
@@ -154,8 +152,9 @@ class SQLite(Dialect):
         else:
             readings = [_sqlite_time(x, kind == "zoned_time")]
         # A query has no other way to stop with a message than a bad JSON path.
-        message = self.literal(f"{column.name} should hold a {kind.replace('_', ' ')}, not: ")
-        readings.append(f"{x} <> '' THEN JSON_EXTRACT('0', 'column ' || {message} || {x})")
+        message = self.literal(f"Column {column.name} needs a {kind.replace('_', ' ')}, not ")
+        stop = f"JSON_EXTRACT('0', {message} || {x})"
+        readings.append(f"LOWER({x}) NOT IN ('', 'nan')\n    THEN {stop}")
         return "\n".join(["CASE", *(f"  WHEN {reading}" for reading in readings), "END"])
 
     def _float(self, number: float) -> str:

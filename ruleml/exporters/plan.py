@@ -172,7 +172,7 @@ class Plan:
         """Lines that say what the model is and how it decides, for the header."""
         model = self.model
         lines = [
-            f"A ruleml model of {headline(model)}.",
+            f"Exported from ruleml. It predicts {headline(model)}.",
             *DECISION_SENTENCES[model.decision, model.min_labels].splitlines(),
         ]
         if model.decision is Decision.FIRST_POSITIVE:

@@ -131,7 +131,7 @@ class _Document:
         return element(
             "TreeModel",
             comment(section.title),
-            _schema_of(root),
+            self._schema_of(root),
             _output(self.taken[section]),
             root,
             functionName="regression",
@@ -158,7 +158,7 @@ class _Document:
         characteristics = element("Characteristics", *(terms or [_term([])]))
         return element(
             "Scorecard",
-            _schema_of(characteristics),
+            self._schema_of(characteristics),
             _output(self.scores[name]),
             characteristics,
             functionName="regression",
@@ -187,6 +187,7 @@ class _Document:
             _joined("or", [_test(text, "isMissing"), _test(number, "isNotMissing")])
             for text, number in self.times.items()
         ]
+        nodes = [element("Node", _joined("and", readable), *nodes)] if readable else nodes
         prediction = element(
             "OutputField",
             name=self.prediction,
@@ -200,7 +201,7 @@ class _Document:
             _schema([*scores, *self.times, *self.times.values()], self.target),
             element("Output", prediction),
             *([element("LocalTransformations", *fields)] if fields else []),
-            element("Node", _joined("and", readable), *nodes),
+            element("Node", element("True"), *nodes),
             functionName="classification",
         )
 
@@ -225,6 +226,12 @@ class _Document:
             tests = [_test(field, _OPERATORS[sign], b) for sign, b in comparisons(condition)]
             test = _joined("and", tests)
         return _joined("or", [_test(field, "isMissing"), test]) if condition.or_missing else test
+
+    def _schema_of(self, body: Element) -> Element:
+        fields = dict.fromkeys(test.attrib["field"] for test in body.iter("SimplePredicate"))
+        # A MiningSchema cannot be empty, even if its model reads nothing.
+        unused = element("MiningField", name=self.target, usageType="supplementary")
+        return _schema(fields) if fields else element("MiningSchema", unused)
 
     def _new(self, wish: str) -> str:
         return self.names.add(self.plan.prefix + wish)
@@ -259,10 +266,6 @@ def _schema(fields: Iterable[str], target: str | None = None) -> Element:
     inputs = [element("MiningField", name=name) for name in fields]
     targets = [] if target is None else [element("MiningField", name=target, usageType="target")]
     return element("MiningSchema", *inputs, *targets)
-
-
-def _schema_of(body: Element) -> Element:
-    return _schema(dict.fromkeys(test.attrib["field"] for test in body.iter("SimplePredicate")))
 
 
 def _output(name: str) -> Element:

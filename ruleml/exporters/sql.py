@@ -4,7 +4,7 @@ Each layer adds columns to the one before. The table's own row travels through t
 column, so that its names, which are unknown here, meet none of ours.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ruleml.data.table import did_you_mean
@@ -19,12 +19,15 @@ from ruleml.exporters.plan import (
     comparisons,
     count_comparisons,
 )
-from ruleml.exporters.sums import Sum, by_stage, nesting, score_sums
+from ruleml.exporters.sums import Sum, by_stage, score_sums
 from ruleml.model import Condition, Decision, InstanceCount, Membership, Presence, ScoreTest, Truth
 
 # Engines limit the depth of an expression and the arguments of a call, so long lists are split.
 _MOST_OPERANDS = 50
 _MOST_SEARCHED_RULES = 32
+# SQLite's parser gives up at about 12 CASEs inside each other, and DuckDB's at under 1,000 layers.
+_DEEPEST_CASE = 8
+_MOST_LAYERS = 500
 _LARGEST_INT32 = 2**31 - 1
 
 
@@ -166,27 +169,25 @@ class _Query:
         starts = {score.name: score.output.start for score in plan.scores}
         for stage, (sections, names) in enumerate(by_stage(plan, sums), 1):
             suffix = f"_{stage}" if plan.n_stages > 1 else ""
-            chains = {section: section.chain() for section in sections}
-            self._check_nesting(list(chains.values()))
             taken = {
-                self.taken[section]: f"{self.dialect.comment(section.title)}\n{self._case(chain)}"
-                for section, chain in chains.items()
+                self.taken[s]: f"{self.dialect.comment(s.title)}\n{self._case(s.chain())}"
+                for s in sections
             }
             totals = {self.scores[n]: self._sum(n, starts[n], sums[n]) for n in names}
             layers = [_Layer(f"matches{suffix}", taken), _Layer(f"scores{suffix}", totals)]
             self.layers += [layer for layer in layers if layer.columns]
 
-    def _case(self, chain: list[Branch]) -> str:
+    def _case(self, chain: list[Branch], depth: int = 1) -> str:
         """The number of the rule that a first-match group takes."""
         lines = []
-        for conditions, then in chain:
+        for conditions, then in chain if depth < _DEEPEST_CASE else _flattened(chain):
             test = f"WHEN {self._all(conditions)} THEN" if conditions else "ELSE"
             test = test if lines or conditions else "WHEN TRUE THEN"
             if isinstance(then, Entry):
                 remark = f"  {self.dialect.comment(then.evidence)}" if then.evidence else ""
                 lines.append(f"{test} {then.number}{remark}")
             else:
-                lines.append(f"{test} {self._case(then)}")
+                lines.append(f"{test} {self._case(then, depth + 1)}")
         return _case(lines)
 
     def _sum(self, name: str, start: int, total: Sum) -> str:
@@ -307,9 +308,6 @@ class _Query:
         self.layers.append(_Layer(f"with_{wish}", {column: sql}))
         return column
 
-    def _check_nesting(self, chains: list[list[Branch]]) -> None:
-        self._limit(max(map(nesting, chains), default=0), self.dialect.most_nesting, "nested CASEs")
-
     def _check(self) -> None:
         dialect, seen = self.dialect, {}
         read = [column.name for column in self.plan.columns]
@@ -328,22 +326,27 @@ class _Query:
         width = 1 + (len(read) if self.bag is None else 1 + len(self.counts))
         width += sum(len(layer.columns) for layer in self.layers)
         self._limit(max(width, len(read) + len(self.results)), dialect.most_columns, "columns")
-        self._limit(len(self.layers), dialect.most_layers, "layers")
+        self._limit(len(self.layers), _MOST_LAYERS, "layers")
 
     def _limit(self, needed: int, limit: float, what: str) -> None:
         if needed > limit:
             raise ValueError(
-                f"The query needs {needed:,} {what}, and {self.dialect.title} allows {limit:,}. "
+                f"The query needs {needed:,} {what}, and {self.dialect.title} takes {limit:,}. "
                 "Fit a smaller model, or choose another dialect or format."
             )
 
 
+def _flattened(chain: list[Branch]) -> Iterator[Branch]:
+    for conditions, then in chain:
+        for inner, entry in _flattened(then) if isinstance(then, list) else [Branch([], then)]:
+            yield Branch([*conditions, *inner], entry)
+
+
 def _lookup(rule: str, points: list[tuple[int, int]]) -> str:
-    """The points for a rule's number. Halving spares the engine a long search on each row."""
+    """The points for a rule's number. Searching by ranges spares the engine a long search."""
     if len(points) <= _MOST_SEARCHED_RULES:
         return f"CASE {rule} {' '.join(f'WHEN {n} THEN {gain}' for n, gain in points)} ELSE 0 END"
-    step = -(-len(points) // _MOST_SEARCHED_RULES)
-    step = max(step, _MOST_SEARCHED_RULES)
+    step = max(-(-len(points) // _MOST_SEARCHED_RULES), _MOST_SEARCHED_RULES)
     parts = [points[start : start + step] for start in range(0, len(points), step)]
     return _case([*(f"WHEN {rule} <= {p[-1][0]} THEN {_lookup(rule, p)}" for p in parts), "ELSE 0"])
 

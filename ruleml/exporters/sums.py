@@ -1,10 +1,9 @@
 """Scores as sums of terms, for SQL and PMML, in which a rule cannot add to a variable."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ruleml.exporters.plan import Branch, Entry, Plan, Section
+from ruleml.exporters.plan import Entry, Plan, Section
 
 
 class Lookup(NamedTuple):
@@ -49,8 +48,3 @@ def by_stage(plan: Plan, sums: dict[str, Sum]) -> list[tuple[list[Section], list
     for name, total in sums.items():
         stages[total.stage][1].append(name)
     return stages
-
-
-def nesting(chain: Sequence[Branch]) -> int:
-    """How many chains stand inside each other."""
-    return 1 + max((nesting(then) for _, then in chain if isinstance(then, list)), default=0)
