@@ -19,7 +19,7 @@ from ruleml.model import Evidence, RuleGroup, RuleModel, model_of
 
 _NEIGHBOURS = 10
 # By default a small table is filled up to so many rows, or so many cells if that is fewer.
-_ENOUGH_ROWS, _ENOUGH_CELLS = 5000, 10**6
+_ENOUGH_ROWS, _ENOUGH_CELLS = 3000, 10**6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +60,7 @@ def distill(
 
     The teacher can answer any row, so a small `X` is filled up with crosses of neighbouring rows.
     The evidence beside each rule counts only real rows, by the teacher's answers. The rules show
-    what the teacher does on data like `X`; they say nothing of how it works, or whether it is right.
+    what the teacher does on data like `X`; not how it works, nor whether it is right.
 
     Parameters
     ----------
@@ -74,7 +74,7 @@ def distill(
     holdout : float, default=0.25
         The share of `X` that is kept back to measure the fidelity.
     n_synthetic : int, optional
-        The number of crossed rows. By default, enough to make 5,000 rows; fewer on a wide table.
+        The number of crossed rows. By default, enough to make 3,000 rows; fewer on a wide table.
     categorical_features : list of str or int, optional
         Columns whose numbers are codes for categories. By default those of a ruleml teacher.
     random_state : int, Generator or None, default=0
@@ -165,7 +165,7 @@ def _student(
 
 
 def _with_crosses(X: Any, count: int | None, categorical: Any, random: np.random.Generator) -> Any:
-    """`X`, followed by rows that take each cell from a row of it or from a neighbour of that row."""
+    """`X`, and then rows that take each cell from a row of it or from that row's neighbour."""
     n_rows, width = X.shape
     if count is None:
         cells_a_row = X.nnz / n_rows if sparse.issparse(X) else width

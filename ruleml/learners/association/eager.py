@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions
+from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, counting_rows
 from ruleml.learners.association.rule_list import RuleList
 from ruleml.learners.association.scorecard import Scorecard
 from ruleml.learners.base import RuleClassifier, Training
@@ -111,7 +111,7 @@ class AssociativeClassifier(RuleClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Mine the rules. `y` has one class a row, or is a 0/1 matrix of labels."""
-        training = self._learn_training(X, y, sample_weight)
+        training = counting_rows(self._learn_training(X, y, sample_weight))
         data = Transactions.of(training, self, self.price, self.min_confidence)
         chosen = (Scorecard if self.combine == "add" else RuleList)(training, data)
         # A list's last rule, which takes all other rows, counts toward the limit.

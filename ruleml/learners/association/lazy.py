@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import Interval
 
 from ruleml.data.table import Table
 from ruleml.kernels.bits import pack
-from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions
+from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, counting_rows
 from ruleml.learners.association.query import Projection, Vote
 from ruleml.learners.base import Classifier
 from ruleml.learners.running import map_jobs
@@ -117,7 +117,7 @@ class LazyAssociativeClassifier(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Index the rows. `y` has one class a row, or is a 0/1 matrix of labels."""
-        training = self._learn_training(X, y, sample_weight)
+        training = counting_rows(self._learn_training(X, y, sample_weight))
         data, target = Transactions.of(training, self), training.target
         limits = data.limits._replace(price=_INTERACTION_PRICE)
         data = replace(data, items=data.items.within(self._schema), limits=limits)
@@ -176,8 +176,10 @@ class LazyAssociativeClassifier(Classifier):
             given, waiting[best] = tuple(sorted((*given, best))), False
             if self.correlated and waiting.any() and (projection := projections(given)):
                 votes.append((given, projection.vote(has, self.max_items)))
-                # The new estimates count as far as the label just fixed is sure.
+                # The new estimates count as far as the label just fixed is sure. They rest on fewer
+                # rows, so they never lower a label that is likelier than not.
                 change = _bent(votes[-1][1].estimates) - chances
+                change[(chances > 0.5) & (change < 0)] = 0
                 chances[waiting] += chances[best] * change[waiting]
         return _Answer(chances, np.where(self._free, ~waiting, vote.prior > 0), votes)
 

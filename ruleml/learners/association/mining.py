@@ -106,3 +106,9 @@ class Transactions:
             for body in level
             if body[0] >= 0
         ]
+
+
+def counting_rows(training: Training) -> Training:
+    """Support counts rows, so weights that average under 1 are taken as shares and scaled up."""
+    weights = training.weights
+    return training._replace(weights=weights / weights.mean()) if weights.mean() < 1 else training

@@ -32,25 +32,34 @@ class RuleList:
 
     def choose(self, candidates: Sequence[Candidate], max_rules: int) -> None:
         """Append the candidate that is surest on the rows left, while one is significant."""
-        limits, first = self.data.limits, 0.0
         covers = np.array([rule.cover for rule in candidates])
         labels = np.array([rule.label for rule in candidates])
-        hits = covers & self.data.labels[labels]
-        prices = limits.price * np.array([len(rule.body) for rule in candidates])
+        lengths = np.array([len(rule.body) for rule in candidates])
+        first = 0.0
         while len(self.rules) < max_rules and len(self.open_labels):
-            size, right = self.data.weigh(covers & self.left), self.data.weigh(hits & self.left)
-            prior = self.chances[labels, 0]
-            fit = right >= np.maximum(limits.min_support, limits.min_confidence * size) - 1e-9
-            fit &= (right > size * prior) & (_surprise(right, size, prior) > prices)
-            ranks = np.round(fit * (right + _CAUTION * prior) / (size + _CAUTION), 9)
-            best = int(ranks.argmax())
-            if ranks[best] <= _STALE * first:
+            ranks = self._ranks(self.left, covers, labels, lengths)
+            if ranks.max() <= _STALE * first:
                 break
-            first = max(first, ranks[best])
-            self.rules.append((candidates[best], covers[best] & self.left))
-            self._take(covers[best])
+            first, rule = max(first, ranks.max()), candidates[ranks.argmax()]
+            # A rule hides its rows from all later ones, so those with a further label go first.
+            ranks = self._ranks(self.left & rule.cover, covers, labels, lengths + len(rule.body))
+            if ranks.max() > 0.5:
+                other = candidates[ranks.argmax()]
+                rule = Candidate(rule.body + other.body, other.label, rule.cover & other.cover)
+            self.rules.append((rule, rule.cover & self.left))
+            self._take(rule.cover)
         if not first:
             self.open_labels = self.open_labels[:0]
+
+    def _ranks(self, rows: np.ndarray, covers: np.ndarray, labels: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Each rule's cautious confidence among some rows, or 0 if it falls short of a limit."""
+        limits, weigh, covers = self.data.limits, self.data.weigh, covers & rows
+        size, right = weigh(covers), weigh(covers & self.data.labels[labels])
+        prior = (weigh(self.data.labels & rows) / weigh(rows))[labels]
+        fit = right >= np.maximum(limits.min_support, limits.min_confidence * size) - 1e-9
+        fit &= (right > size * prior) & (lengths <= limits.max_conditions)
+        fit &= _surprise(right, size, prior) > limits.price * lengths
+        return np.round(fit * (right + _CAUTION * prior) / (size + _CAUTION), 9)
 
     def outputs(self) -> Iterator[Output]:
         return (Output(name, scale=_SCALE) for name in self.training.target.classes)
