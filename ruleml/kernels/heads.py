@@ -34,7 +34,7 @@ def fit_head(
     labels: np.ndarray,
     old: np.ndarray,
     new: np.ndarray,
-    ridges: np.ndarray,
+    doubt: float,
     label_price: float,
     min_support: float,
     min_confidence: float,
@@ -42,13 +42,15 @@ def fit_head(
     """Set `new` to the best log-odds for `labels` in the rows of `cover`, which now get `old`.
 
     Returns the log loss that they save, less `label_price` for each label that is kept.
+    `doubt` of the rows with a label count as being without it. That keeps points finite and,
+    unlike a ridge, never rewards spreading them over near copies of one rule.
     """
     rows, saved, size = _members(cover, len(weights)), 0.0, 0.0
     for row in rows:
         size += weights[row]
     part = covered_part(size / weights.sum())
     for at in range(len(labels)):
-        has, now, ridge = truth[labels[at]], chances[labels[at]], ridges[labels[at]]
+        has, now = truth[labels[at]], chances[labels[at]]
         right = mean = variance = new[at] = 0.0
         for row in rows:
             right += weights[row] * has[row]
@@ -57,11 +59,12 @@ def fit_head(
         for row in rows:
             mean += weights[row] * now[row]
             variance += weights[row] * now[row] * (1 - now[row])
+        right -= doubt
         points, excess = old[at], right - mean
-        if not points and excess * abs(excess) <= 2 * part * label_price * (variance + ridge):
+        if not points and excess * abs(excess) <= 2 * part * label_price * variance:
             continue
         for _ in range(12):
-            step = (right - mean - ridge * points) / (variance + ridge)
+            step = (right - mean) / (variance + 0.1)
             step = min(max(step, -_LONGEST_STEP, -points), _LONGEST_STEP)
             points += step
             if abs(step) < 0.05:
@@ -71,7 +74,7 @@ def fit_head(
                 chance = now[row] * factor / (1 + now[row] * (factor - 1))
                 mean += weights[row] * chance
                 variance += weights[row] * chance * (1 - chance)
-        gain = points * right - 0.5 * ridge * points**2
+        gain = points * right
         with_rule, without = np.exp(points - old[at]) - 1, np.exp(-old[at]) - 1
         for row in rows:
             gain -= weights[row] * np.log((1 + now[row] * with_rule) / (1 + now[row] * without))

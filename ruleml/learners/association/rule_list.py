@@ -51,7 +51,9 @@ class RuleList:
         if not first:
             self.open_labels = self.open_labels[:0]
 
-    def _ranks(self, rows: np.ndarray, covers: np.ndarray, labels: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    def _ranks(
+        self, rows: np.ndarray, covers: np.ndarray, labels: np.ndarray, lengths: np.ndarray
+    ) -> np.ndarray:
         """Each rule's cautious confidence among some rows, or 0 if it falls short of a limit."""
         limits, weigh, covers = self.data.limits, self.data.weigh, covers & rows
         size, right = weigh(covers), weigh(covers & self.data.labels[labels])

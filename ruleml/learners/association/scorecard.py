@@ -14,7 +14,8 @@ from ruleml.learners.thresholds import varying_labels
 from ruleml.model import Evidence, Output, Rule
 
 _SCALE = 10  # points to a unit of log-odds
-_RIDGE = 2.0
+_DOUBT = 0.5  # in rows
+_MOST_SWEEPS = 6
 _LABEL_PRICE = 0.5  # of a further label in a head, in conditions
 
 
@@ -35,8 +36,6 @@ class Scorecard:
         self.chances = np.repeat(priors[:, None], target.n_rows, axis=1)
         self.varying = np.flatnonzero(varying_labels(target))
         self.open_labels, self.target = self.varying, target
-        # A rare label has further to rise, so its points are held back less.
-        self.ridges = _RIDGE / (1 - np.log(priors))
         self.everyone = pack(np.ones(target.n_rows, bool))
         self.rules: list[tuple[Candidate, np.ndarray]] = []
 
@@ -58,8 +57,12 @@ class Scorecard:
                 self._add(pool[place].cover, head)
                 self._refit_starts(np.flatnonzero(head))
                 gained |= head > 0
-        self._refit(gained)
-        self.open_labels = np.flatnonzero(gained)
+        self.open_labels, moving = np.flatnonzero(gained), gained
+        for _ in range(_MOST_SWEEPS):
+            before = self.starts.copy()
+            self._refit(moving)
+            if not (moving := np.abs(self.starts - before) > 0.25).any():
+                break
 
     def outputs(self) -> Iterator[Output]:
         starts = np.rint(_SCALE * self.starts).astype(int).tolist()
@@ -110,7 +113,7 @@ class Scorecard:
             labels,
             head[labels],
             points,
-            self.ridges,
+            _DOUBT,
             label_price,
             limits.min_support,
             limits.min_confidence,
