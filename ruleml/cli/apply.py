@@ -8,7 +8,7 @@ import typer
 
 import ruleml
 from ruleml.cli.options import BagColumn, DataFile, ModelFile, OutputFile, TrueAnswers, reads_data
-from ruleml.cli.terminal import check_outputs, results, say
+from ruleml.cli.terminal import check_csv_name, check_outputs, results, say
 
 _EXPLAINED_BY_DEFAULT = 10
 _MOST_RULES_SHOWN = 500
@@ -35,14 +35,10 @@ def predict(
     from ruleml.cli import inputs, predictions
 
     check_outputs([output], [model, file])
-    predictions.check_csv_name(output)
+    check_csv_name(output)
     rules = inputs.load_model(model)
     predictions.write_predictions(
-        *(rules, rules.schema, file, inputs.reading_for(rules, reading), output),
-        bags=rules.bags,
-        bag=bag,
-        keep=keep,
-        probabilities=proba,
+        rules, file, reading, output, bag=bag, keep=keep, probabilities=proba
     )
 
 
@@ -114,7 +110,7 @@ def evaluate(
     from ruleml.cli import inputs, predictions, scores
 
     check_outputs([output], [model, file])
-    predictions.check_csv_name(output)
+    check_csv_name(output)
     rules = inputs.load_model(model)
     X, y = inputs.read_answered(file, reading, rules, target, bag)
     table = ruleml.evaluate(rules, X, y)
@@ -128,12 +124,11 @@ def evaluate(
         with results(output) as out:
             predictions.write_csv(table, out, output)
         return
-    print("\nrule      rows  precision   lift")
-    for rule in table.head(_MOST_RULES_SHOWN).itertuples():
-        measures = f"{rule.precision:10.1%} {rule.lift:6.2f}".replace("nan%", "    ")
-        remark = f"  # {rule.remark}" if rule.remark else ""
-        print(
-            f"{rule.rule:4} {rule.rows:9,.0f} {measures.replace('nan', '   ')}  {rule.text}{remark}"
-        )
-    if len(table) > _MOST_RULES_SHOWN:
-        say(f"Those are the first {_MOST_RULES_SHOWN} of {len(table):,} rules. --output gets all.")
+    shown = table.head(_MOST_RULES_SHOWN)
+    formats = {"rows": "{:,.0f}".format, "precision": "{:.1%}".format, "lift": "{:.2f}".format}
+    figures = shown[["rule", *formats]].to_string(index=False, formatters=formats, na_rep="")
+    texts = ["", *shown["text"] + shown["remark"].map(lambda words: words and f"  # {words}")]
+    for line, text in zip(figures.splitlines(), texts, strict=False) if len(shown) else ():
+        print(f"{line}  {text}".rstrip())
+    if len(table) > len(shown):
+        say(f"Those are the first {len(shown)} of {len(table):,} rules. --output gets them all.")

@@ -7,12 +7,13 @@ from typing import Annotated, Any
 import typer
 
 import ruleml
-from ruleml.cli.learners import LEARNERS, check_suits, default_learner, make_learner
+from ruleml.cli.learners import LEARNERS, check_suits, default_learner, learn, make_learner
 from ruleml.cli.options import BagColumn, DataFile, parse_settings, reads_data
 from ruleml.cli.present import save_model
-from ruleml.cli.terminal import check_outputs, say
+from ruleml.cli.terminal import check_csv_name, check_outputs, say
 
 _PICTURES = (".png", ".svg", ".pdf", ".dot")
+_WITHOUT_RULES = "--predict applies it as it is, and --distill gives rules that imitate it."
 
 
 def _columns(*flags: str, help: str) -> Any:
@@ -59,6 +60,9 @@ def fit(
             help="A parameter of the learner, such as `max_rules=5`. Repeatable.",
         ),
     ] = None,
+    distill: Annotated[
+        bool, _learning("--distill", help="Replace the learner by short rules that imitate it.")
+    ] = False,
     folds: Annotated[
         int, _learning(min=0, metavar="N", help="Folds of cross-validation; 0 skips it.")
     ] = 5,
@@ -80,54 +84,48 @@ def fit(
 
     Example: `ruleml fit loans.csv --target decision --save model.json --draw rules.png`
     """
-    from ruleml.cli import inputs, predictions, scores
-    from ruleml.cli.training import make_task
-
     new_data, answers = predict or (None, None)
     check_outputs([save, draw, report, answers], [file, new_data])
-    predictions.check_csv_name(answers)
+    check_csv_name(answers)
     if draw and draw.suffix.lower() not in _PICTURES:
         raise typer.BadParameter(f"end it in one of {', '.join(_PICTURES)}", param_hint="--draw")
     if folds == 1:
         raise typer.BadParameter("give 2 or more, or 0 for none", param_hint="--folds")
     parameters = parse_settings(settings)
 
+    from ruleml.cli import inputs, predictions, scores, training
+
     (part,) = inputs.read_file(file, reading)
-    task = make_task(part, target, bag, weight, ignore, use)
-    name = learner or default_learner(bool(task.bag), task.multilabel)
-    estimator = make_learner(name, parameters)
-    check_suits(name, estimator, bool(task.bag), task.multilabel)
-    if (reason := getattr(estimator, "no_model_reason", None)) and (save or draw or report):
-        raise ValueError(f"{name} has no rules to save or draw: {reason} --predict still works.")
+    task = training.make_task(part, target, bag, weight, ignore, use)
+    name = learner or default_learner(task)
+    estimator = make_learner(name, parameters, seed)
+    check_suits(name, estimator, task)
+    needs_rules = bool(save or draw or report)
+    if not distill:
+        _check_rules(name, estimator, needs_rules)
 
-    _offer(estimator, parameters, random_state=seed, verbose=sys.stderr.isatty())
     say(f"Fitting {name} ({type(estimator).__name__}).")
-    scores.fit_task(estimator, task)
-    if reason:
-        say(f"It has no rules to print: {reason}")
+    fitted = learn(estimator, task, distill, verbose=sys.stderr.isatty())
+    if _check_rules(name, fitted, needs_rules):
+        model = getattr(fitted, "model_", fitted)
+        print(model, flush=True)
+        _write_files(model, task, save, draw, report)
     else:
-        print(estimator.model_, flush=True)
-        _write_files(estimator.model_, task, save, draw, report)
+        say(f"{name} has no rules to print. {_WITHOUT_RULES}")
     if new_data:
-        predictions.write_predictions(
-            estimator,
-            estimator._schema,
-            new_data,
-            reading,
-            answers,
-            bags=bool(task.bag),
-            bag=task.bag,
-        )
+        predictions.write_predictions(fitted, new_data, reading, answers, bag=task.bag)
     if folds:
-        _offer(estimator, {}, verbose=False)
         # As a comment, so that all of stdout can be read back as rules.
-        print(f"# {scores.cross_validate(estimator, task, folds, seed)}")
+        score = scores.cross_validate(lambda t: learn(estimator, t, distill), task, folds, seed)
+        print(f"# {score}")
 
 
-def _offer(estimator: Any, taken: dict[str, Any], **parameters: Any) -> None:
-    """Set those parameters that the estimator has and the user did not set."""
-    free = estimator.get_params().keys() - taken.keys()
-    estimator.set_params(**{name: value for name, value in parameters.items() if name in free})
+def _check_rules(name: str, estimator: Any, needed: bool) -> bool:
+    """Whether it has rules. Some wrappers know only once they are fitted."""
+    has_rules = not getattr(estimator, "no_model_reason", None)
+    if needed and not has_rules:
+        raise ValueError(f"{name} has no rules to save or draw. {_WITHOUT_RULES}")
+    return has_rules
 
 
 def _write_files(

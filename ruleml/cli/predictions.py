@@ -9,18 +9,13 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from ruleml.cli.inputs import Cases, cases_for, find_columns, read_file
+from ruleml.cli.inputs import Cases, cases_for, find_columns, read_file, reading_for
 from ruleml.cli.terminal import progress, results
-from ruleml.data.columns import Schema
 from ruleml.data.files import Options
+from ruleml.model import RuleModel
 
 _FORMULA_START = re.compile(r"[\t\r]|\s*[-+=@＝＋－＠]")
 _HARMLESS = re.compile(r"[-+]+|[-+]?[\d.,]+([eE][-+]?\d+)?%?")
-
-
-def check_csv_name(path: Path | None) -> None:
-    if path and path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".arff", ".gz"):
-        raise ValueError(f"Cannot write {path}: the output is CSV. End its name in .csv or .tsv.")
 
 
 def write_csv(frame: pd.DataFrame, file: TextIO, path: Path | None, header: bool = True) -> None:
@@ -47,16 +42,19 @@ def _defused(value: Any) -> str:
 
 def write_predictions(
     predictor: Any,
-    schema: Schema,
     path: Path,
     reading: Options,
     output: Path | None,
     *,
-    bags: bool,
     bag: str | None = None,
     keep: list[str] | None = None,
     probabilities: bool = False,
 ) -> None:
+    predictor = getattr(predictor, "model_", predictor)
+    if isinstance(predictor, RuleModel):
+        schema, bags, reading = predictor.schema, predictor.bags, reading_for(predictor, reading)
+    else:
+        schema, bags = predictor._schema, predictor._takes_bags
     # A bag's rows may lie anywhere in the file, so bags are read in one part.
     parts: Iterable[Any] = read_file(path, reading, schema, stream=not bags)
     if output or not sys.stdout.isatty():
@@ -81,7 +79,7 @@ def _keys(cases: Cases, keep: list[str] | None, done: int) -> pd.DataFrame:
 
 
 def _answers(predictor: Any, X: Any, probabilities: bool) -> pd.DataFrame:
-    if hasattr(predictor, "read"):
+    if isinstance(predictor, RuleModel):
         X = predictor.read(X)
     predicted = predictor.predict(X)
     classes = [str(label) for label in predictor.classes_]

@@ -1,6 +1,7 @@
 """Scores in a sentence, beside what a constant answer would get."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,10 @@ import pandas as pd
 
 from ruleml.cli.terminal import progress
 from ruleml.cli.training import Task
-from ruleml.data.sources import take_rows
 
 
-def fit_task(estimator: Any, task: Task, rows: np.ndarray | None = None) -> Any:
-    X, y, weights = (d if rows is None or d is None else take_rows(d, rows) for d in task[:3])
-    return estimator.fit(X, y) if weights is None else estimator.fit(X, y, sample_weight=weights)
-
-
-def cross_validate(estimator: Any, task: Task, folds: int, seed: int) -> str:
+def cross_validate(learn: Callable[[Task], Any], task: Task, folds: int, seed: int) -> str:
     """Predict each row with a model that never saw it."""
-    from sklearn.base import clone
     from sklearn.model_selection import KFold, StratifiedKFold
 
     folds = min(folds, len(task.y) if task.multilabel else task.y.value_counts().max())
@@ -29,8 +23,7 @@ def cross_validate(estimator: Any, task: Task, folds: int, seed: int) -> str:
     with warnings.catch_warnings(action="ignore"):  # the fit on all rows has given its warnings
         splits = splitter(folds, shuffle=True, random_state=seed).split(predicted, task.y)
         for train, test in progress(splits, "Cross-validating", folds):
-            fitted = fit_task(clone(estimator), task, train)
-            predicted[test] = fitted.predict(take_rows(task.X, test))
+            predicted[test] = learn(task.take(train)).predict(task.take(test).X)
     return f"Held out, over {folds} folds: {describe(task.y, predicted, task.weights)}"
 
 

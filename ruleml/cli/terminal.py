@@ -47,6 +47,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         taken.append(output)
 
 
+def check_csv_name(path: Path | None) -> None:
+    if path and path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".arff", ".gz"):
+        raise ValueError(f"Cannot write {path}: the output is CSV. End its name in .csv or .tsv.")
+
+
 @contextmanager
 def results(path: Path | None) -> Iterator[TextIO]:
     """Stdout, or a file that appears only once it is complete."""

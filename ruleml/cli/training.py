@@ -11,6 +11,7 @@ from ruleml.cli.terminal import say
 from ruleml.data.files import Part
 from ruleml.data.files.cells import FLAG_WORDS
 from ruleml.data.files.parts import counted, listed
+from ruleml.data.sources import take_rows
 from ruleml.data.table import learn_table
 
 _TARGET_NAME = re.compile(r"class|label|target|y", re.I)
@@ -30,6 +31,10 @@ class Task(NamedTuple):
     @property
     def multilabel(self) -> bool:
         return self.y.ndim == 2
+
+    def take(self, rows: np.ndarray) -> "Task":
+        weights = None if self.weights is None else self.weights[rows]
+        return Task(take_rows(self.X, rows), self.y.iloc[rows], weights, self.bag)
 
 
 def make_task(

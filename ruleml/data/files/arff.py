@@ -157,7 +157,7 @@ def _column(attribute: Attribute, cells: Any, rows: Sequence[_Row]) -> Any:
         wanted = f"a date in its format {attribute.date_format}"
     else:
         return text
-    for i in np.flatnonzero(pd.isna(column) & pd.notna(text)):
+    for i in np.flatnonzero(pd.isna(column) & pd.notna(text)).tolist():
         raise _bad_value(attribute, text[i], rows[i], wanted)
     return column
 

@@ -1,0 +1,283 @@
+"""The command line, as a user types it."""
+
+import io
+import json
+import shlex
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+import ruleml
+from ruleml.cli import inputs, main
+from ruleml.cli.learners import LEARNERS, make_learner
+from ruleml.cli.scores import describe
+from tests.frames import MESSY_RULES, messy_frame
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder with loans.csv and its true rules, rules.txt."""
+    monkeypatch.chdir(tmp_path)
+    X, y = messy_frame()
+    names = [f"Customer {number}" for number in range(len(X))]
+    X.assign(LoanId=np.arange(len(X)) + 5000, name=names, decision=y).to_csv("loans.csv")
+    Path("rules.txt").write_text(MESSY_RULES)
+
+    def run(command, code=0):
+        status = main(shlex.split(command))
+        out, err = capsys.readouterr()
+        assert status == code, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text), keep_default_na=False, dtype=str)
+
+
+def write_labels():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 4, (120, 2)), columns=["a", "b"])
+    labels = {"tag_a": np.where(X.a > 1, "yes", "no"), "tag_b": (X.b > 0).astype(int)}
+    X.assign(**labels).to_csv("tags.csv", index=False)
+    return np.column_stack([X.a > 1, X.b > 0])
+
+
+def write_bags():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"order": rng.permutation(180) // 3, "price": rng.integers(1, 6, 180)})
+    frame["big"] = frame.groupby("order")["price"].transform("max") == 5
+    frame.to_csv("orders.csv", index=False)
+    return frame.drop_duplicates("order")
+
+
+def test_fit_needs_only_a_target(run):
+    result = run("fit loans.csv --target DECISION --save model.json --draw rules.svg")
+    assert "Left out 'column1', 'LoanId' (row numbers" in result.err
+    assert "Left out 'name' (text" in result.err
+    assert "Held out, over 5 folds: accuracy 9" in result.out
+    assert "signup" in Path("rules.svg").read_text(encoding="utf-8")
+    X, y = messy_frame(seed=1)
+    for model in (ruleml.parse(result.out), ruleml.load("model.json")):
+        assert (model.predict(X) == y).mean() > 0.97
+
+
+def test_held_out_rows_are_never_trained_on(run):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame({"x": rng.random(200), "y": rng.integers(0, 2, 200)})
+    noise.to_csv("noise.csv", index=False)
+    out = run("fit noise.csv -l random-trees --set n_estimators=5 --save m.json").out
+    held_out = float(out.split("folds: accuracy ")[1].split("%")[0])
+    assert held_out < 60 < 100 * (ruleml.load("m.json").predict(noise) == noise["y"]).mean()
+
+
+def test_weights_ignored_columns_and_gaps_in_the_target(run):
+    rows = "0,a,9,a\n0,b,1,b\n1,a,1,a\n1,b,9,b\n" * 10
+    Path("w.csv").write_text(f"x,leak,count,y\n{rows}1,a,1,\n")
+    result = run("fit w.csv --weight count --ignore leak --folds 2")
+    assert "Left out 1 row with no value" in result.err and "accuracy 90.0%" in result.out
+    assert list(ruleml.parse(result.out).predict(pd.DataFrame({"x": [0, 1]}))) == ["a", "b"]
+
+
+def test_use_keeps_a_column_that_counts_rows(run):
+    pd.DataFrame({"day": range(40), "z": 1, "y": [0] * 20 + [1] * 20}).to_csv("d.csv", index=False)
+    assert "if day" not in run("fit d.csv --folds 0").out
+    assert "if day" in run("fit d.csv --folds 0 --use day").out
+
+
+def test_files_with_no_header_are_matched_with_or_without_the_target(run):
+    frame = pd.DataFrame({"id": np.arange(40) * 7 + 10**5, "y": ["a", "b"] * 20, "x": [1, 9] * 20})
+    frame.to_csv("all.data", index=False, header=False)
+    frame[["id", "x"]].to_csv("new.data", index=False, header=False)
+    run("fit all.data -t column2 --folds 0 --save m.json")
+    for name in ("all.data", "new.data"):
+        assert table(run(f"predict m.json {name}").out)["prediction"].tolist() == ["a", "b"] * 20
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_every_learner_fits_and_predicts(run, name):
+    if make_learner(name, {})._takes_bags:
+        truth = write_bags()[["big"]].to_numpy()
+        run(f"fit orders.csv -t big --bag order -l {name} --folds 0 --predict orders.csv out.csv")
+    else:
+        truth = write_labels()
+        target = "tag_*" if name != "hierarchical" else "tag_b"
+        truth = truth if name != "hierarchical" else truth[:, 1:]
+        extra = "--set grace_period=10 --set delta=0.1" * (name == "hoeffding")
+        run(f"fit tags.csv -t {target} -l {name} {extra} --folds 0 --predict tags.csv out.csv")
+    assert (pd.read_csv("out.csv").to_numpy()[:, 1:] == truth).mean() > 0.9
+
+
+def test_a_black_box_is_distilled_and_a_wrapper_takes_a_base(run):
+    truth = write_labels()
+    run("fit tags.csv -t tag_* -l mlknn --distill --folds 2 --save a.json")
+    base = "--set estimator__n_estimators=5 --set estimator=boosting"
+    run(f"fit tags.csv -t tag_* -l chain {base} --folds 0 --save b.json")
+    for path in ("a.json", "b.json"):
+        assert (ruleml.load(path).predict(pd.read_csv("tags.csv")) == truth).mean() > 0.9
+
+
+def test_labels_through_the_commands(run):
+    truth = write_labels()
+    assert "micro-F1 1.000" in run("fit tags.csv -t tag_a,tag_b --folds 2 --save m.json").out
+    answers = table(run("predict m.json tags.csv --proba").out)
+    assert list(answers) == ["row", "tag_a", "tag_b", "P(tag_a)", "P(tag_b)"]
+    assert (answers[["tag_a", "tag_b"]].astype(int) == truth).all(axis=None)
+    assert "micro-F1 1.000" in run("evaluate m.json tags.csv").out
+
+
+def test_bags_through_the_commands(run):
+    bags = write_bags()
+    run("fit orders.csv -t big --bag order --folds 2 --save m.json")
+    assert "--bag" in run("predict m.json orders.csv", code=1).err
+    answers = table(run("predict m.json orders.csv --bag order").out)
+    assert answers.to_numpy().tolist() == bags[["order", "big"]].astype(str).to_numpy().tolist()
+    assert "On 60 bags: accuracy 100.0%" in run("evaluate m.json orders.csv --bag order").out
+    explained = run("explain m.json orders.csv --bag order --row 2").out
+    assert explained.startswith(f"Bag {bags['order'].iloc[1]}\n")
+    run("draw m.json bag.svg --data orders.csv --bag order")
+    assert "price" in Path("bag.svg").read_text(encoding="utf-8")
+
+
+def test_predict_streams_a_file_saved_another_way(run, monkeypatch):
+    monkeypatch.setattr(inputs, "_CELLS_A_PART", 1)
+    X, y = messy_frame(9000, seed=2)
+    X = X.assign(region=X["region"].str.upper(), key=[f"{n:05}" for n in range(len(X))])
+    how = {"sep": ";", "decimal": ",", "date_format": "%d/%m/%Y", "encoding": "utf-16"}
+    X.rename(columns=str.title).to_csv("new.csv", index=False, **how)
+    answers = table(run("predict rules.txt new.csv").out)
+    assert answers["prediction"].tolist() == y.tolist() and answers["row"].iloc[-1] == "9000"
+    assert table(run("predict rules.txt new.csv --keep key").out)["Key"].tolist() == list(X["key"])
+
+
+def test_a_late_error_leaves_the_old_output(run, monkeypatch):
+    monkeypatch.setattr(inputs, "_CELLS_A_PART", 1)
+    X, _ = messy_frame(9000)
+    Path("new.csv").write_text(X.to_csv(index=False) + "old,1,north,True,2020-01-01\n")
+    Path("out.csv").write_text("precious")
+    before = set(Path().iterdir())
+    assert "line 9002" in run("predict rules.txt new.csv -o out.csv", code=1).err
+    assert Path("out.csv").read_text() == "precious" and set(Path().iterdir()) == before
+
+
+def test_rule_text_keeps_short_codes_apart(run):
+    Path("gene.txt").write_text('Test 1: carrier? Start at 0\n+1 if g = "Aa"\nOtherwise: no')
+    Path("genes.csv").write_text("g\nAa\nAA\naa\n")
+    assert list(table(run("predict gene.txt genes.csv").out)["prediction"]) == [
+        "carrier",
+        "no",
+        "no",
+    ]
+
+
+def test_text_never_becomes_a_formula(run):
+    classes = ["+", "-", "-1", "=1+1", "@SUM(A1)", "-2+3"]
+    frame = pd.DataFrame({"x": range(6), "=note": "+cmd|x\ry", "y": classes})
+    pd.concat([frame] * 20).to_csv("f.csv", index=False, lineterminator="\r\n")
+    run("fit f.csv --folds 0 --save m.json")
+    answers = table(run("predict m.json f.csv --keep =note").out)
+    assert list(answers["prediction"][:6]) == ["+", "-", "-1", "'=1+1", "'@SUM(A1)", "'-2+3"]
+    assert answers["'=note"][0].startswith("'+cmd") and len(answers) == 120
+
+
+def test_explain_show_and_evaluate(run):
+    _, y = messy_frame()
+    records = map(json.loads, run("explain rules.txt loans.csv --all --json").out.splitlines())
+    assert [record["prediction"] for record in records] == y.tolist()
+    assert run("explain rules.txt loans.csv --row 3").out.startswith(f"Row 3\nPrediction: {y[2]}")
+    run("show rules.txt -o model.json")
+    assert run("show model.json").out == run("show rules.txt").out
+    assert "%  income" in run("show model.json --importances").out
+    scored = run("evaluate rules.txt loans.csv").out
+    assert "On 400 rows: accuracy 100.0%" in scored and "income is missing" in scored
+    run("evaluate rules.txt loans.csv -o each.csv")
+    assert pd.read_csv("each.csv")["precision"].tolist() == [1] * 4
+
+
+def test_report_and_export(run):
+    run("report rules.txt page.html --data loans.csv")
+    assert "income" in Path("page.html").read_text(encoding="utf-8")
+    X, y = messy_frame()
+    database = sqlite3.connect(":memory:")
+    X.to_sql("loans", database)
+    answers = pd.read_sql(run("export rules.txt SQL --table loans").out, database)
+    database.close()
+    assert answers["prediction"].tolist() == y.tolist()
+
+
+def test_ask(run, monkeypatch):
+    Path("age.txt").write_text("Test 1: reject? Start at 0\n+1 if age > 60\nOtherwise: accept")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("old\n71\n"))
+    assert "Decision: reject" in run("ask age.txt").out
+    assert "ended" in run("ask age.txt", code=1).err
+
+
+def test_multilabel_scores_agree_with_scikit_learn():
+    truth, predicted = np.random.default_rng(0).random((2, 50, 4)) < [0.8, 0.5, 0.1, 0.1]
+    text = describe(truth.astype(int), predicted.astype(int))
+    constant = max(
+        f1_score(truth, np.tile(np.arange(4) <= k, (50, 1)), average="micro") for k in range(4)
+    )
+    assert f"micro-F1 {f1_score(truth, predicted, average='micro'):.3f}," in text
+    assert text.endswith(f"{constant:.3f}.")
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "message"),
+    [
+        ("fit absent.csv", 1, "absent.csv: No such file"),
+        ("fit loans.csv", 1, "--target"),
+        ("fit loans.csv -t decison", 1, "Did you mean 'decision'?"),
+        ("fit loans.csv -t income", 1, "predict classes"),
+        ("fit loans.csv -t decision,region", 1, "one at a time"),
+        ("fit loans.csv -t decision -l tree", 1, "Choose from"),
+        ("fit loans.csv -t decision -l bag-rules", 1, "--bag"),
+        ("fit loans.csv -t decision --set rules=3", 1, "max_rules"),
+        ("fit loans.csv -t decision --set max_rules=-1", 1, "max_rules"),
+        ("fit loans.csv -t decision --set max_rules", 2, "NAME=VALUE"),
+        ("fit loans.csv -t decision -l lazy --save m.json", 1, "--predict"),
+        ("fit loans.csv -t decision --save ./loans.csv", 1, "this command uses it"),
+        ("fit loans.csv -t decision --save no/m.json", 1, "folder"),
+        ("fit loans.csv -t decision --draw a.gif", 2, ".png"),
+        ("fit loans.csv -t decision --decimal ,", 1, "--decimal"),
+        ("predict rules.txt loans.csv -o link.csv", 1, "this command uses it"),
+        ("predict rules.txt loans.csv -o out.xlsx", 1, "CSV"),
+        ("predict rules.txt few.csv", 1, "lacks 'age (years)'"),
+        ("predict loans.csv rules.txt", 1, "neither a saved model nor rules"),
+        ("explain rules.txt loans.csv --row 401", 1, "only 400 rows"),
+        ("evaluate rules.txt loans.csv -t outcome", 1, "lacks the true answers"),
+        ("export rules.txt cobol", 2, "cobol"),
+        ("export rules.txt python -o rules.txt", 1, "this command uses it"),
+    ],
+)
+def test_mistakes_get_a_message_and_change_nothing(run, command, code, message):
+    Path("link.csv").hardlink_to("loans.csv")
+    Path("few.csv").write_text("income,region\n1,north\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run(command, code)
+    assert message in result.err and not result.out
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_help_loads_no_heavy_library():
+    code = (
+        "import sys; from ruleml.cli import main; main(['fit', '--help']);"
+        "sys.exit(sorted({'numpy', 'pandas', 'numba', 'sklearn'} & set(sys.modules)) or 0)"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert b"Example" in result.stdout
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no /dev/stdin")
+def test_a_pipe(run):
+    command = [sys.executable, "-m", "ruleml.cli", "predict", "rules.txt", "-"]
+    data = Path("loans.csv").read_bytes()
+    result = subprocess.run(command, input=data, capture_output=True, check=True)
+    assert table(result.stdout.decode())["prediction"].tolist() == messy_frame()[1].tolist()
