@@ -126,7 +126,7 @@ def _best_literals(
             known = total if flag else total - gap
             known_size = size if flag else size - gap_size
             price = goal.price * (1 + OR_MISSING_COST if flag else 1)
-            if gap:
+            if gap and allowed[levels[missing]]:
                 gain = _gain(gap if flag else known, gap_size if flag else known_size, goal)
                 if gain - goal.price > best:
                     best, n_found = gain * CLEARLY - goal.price, 1
@@ -188,6 +188,7 @@ def _place_cut(
     total: int,
     size: int,
     goal: Goal,
+    to_beat: float,
 ) -> int:
     """Move a cut to any gap between two values: to the middle of those that suit `bits` best."""
     column = index.level_column[literal >> 3]
@@ -219,12 +220,12 @@ def _place_cut(
         gains[level] = _gain(held, held_size, goal) if allowed[first + level] else -np.inf
         best = max(best, gains[level])
     # The median of the cut's posterior, with a prior that is flat over the column's range.
+    least = min(max(best - 4 * goal.temperature, (best + to_beat) / 2), best / CLEARLY)
     mass, values, odds, previous = 0.0, index.level_value[first:], 0.0, -1.0
     for level in range(n_levels - 2):
         if gains[level] != previous:
             previous = gains[level]
-            deficit = (best - previous) / goal.temperature
-            odds = np.exp(-deficit) if deficit < 4 else 0.0
+            odds = np.exp((previous - best) / goal.temperature) if previous >= least else 0.0
         width = values[level + 1] - values[level]
         mass += odds * (width if width < np.inf else 1e-300)
         gains[level] = mass
@@ -350,12 +351,16 @@ def improve(
         changed = max(drop, trade / CLEARLY) > keep
         if changed and drop >= trade:
             n_found = 0
+        elif changed and slot < length and found[0] & 3 <= ABOVE:  # a cut that only moves
+            old = literals[slot]
+            changed = found[0] & 7 != old & 7 or columns[found[0] >> 3] != columns[old >> 3]
         elif not changed:
             n_found = int(slot < length and literals[slot] & 3 <= ABOVE)
             found[0] = literals[min(slot, capacity - 1)]
         if n_found and found[0] & 3 <= ABOVE:
+            to_beat = max(drop, keep if changed else 0.0) + price
             found[0] = _place_cut(
-                index, allowed, found[0], bits, amounts, weights, total, size, goal
+                index, allowed, found[0], bits, amounts, weights, total, size, goal, to_beat
             )
         if changed:
             kept = 0

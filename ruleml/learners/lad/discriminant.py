@@ -22,24 +22,28 @@ from ruleml.learners.lad.settings import Settings
 
 K = dict(
     c=0.11,
+    clr=1,
+    nb=0,
+    rn=0.0,
+    cm=0.0,
     mdl=0.35,
-    rx=0.0,
-    reb=1,
+    rx=0.7,
+    reb=0,
     T=0.6,
     pe=0.2,
-    knee=1.5,
+    knee=3.0,
     fl=0.01,
     sp=5,
     ridge=0.8,
     re=0.5,
-    pp=0.5,
+    pp=1.0,
     th=0.4,
     rth=0.2,
     rp=0.6,
     step=0.2,
-    alpha=0.003,
+    alpha=0.012,
     off=20,
-    disp=0.4,
+    disp=0.6,
     cyc=2,
     lazy=0.7,
     bud=30000,
@@ -199,19 +203,38 @@ class Discriminant:
     def _grow(self) -> Iterator[None]:
         """Add patterns greedily, always for the output whose last search promised most."""
         aims = self._aims()
+        bans = [[] for _ in aims]
         promise = np.full(len(aims), np.inf)
         refit_at = max(4, K["grow"] * self.n_rules)
         while promise.max() > 0 and not self._is_full():
             batch = [a for a in np.argsort(-promise, kind="stable")[: self.width] if promise[a] > 0]
             offsets = self.random.integers(len(self.scores.weights), size=len(batch))
-            proposals = list(self.each(self._propose, [aims[a] for a in batch], offsets))
+            proposals = list(
+                self.each(
+                    self._propose,
+                    [aims[a] for a in batch],
+                    offsets,
+                    [()] * len(batch),
+                    [bans[a] for a in batch],
+                )
+            )
             promise[batch] = [round(found.gain, 3) for found in proposals]
             for aim, found in sorted(
                 zip(batch, proposals, strict=True), key=lambda p: -promise[p[0]]
             ):
                 if promise[aim] > 0 and promise[aim] >= K["lazy"] * promise.max():
                     if self._add(found, aims[aim][0]):
+                        if K["clr"] == 1:
+                            bans[aim].clear()
+                        if K["clr"] == 2:
+                            bans[aim][:] = [b for b in bans[aim] if self.random.random() < 0.7]
                         yield
+                    elif len(bans[aim]) < K["nb"]:
+                        bans[aim].append(
+                            self.search.binned.index.level_column[
+                                self.random.choice(found.literals) >> 3
+                            ]
+                        )
                     else:
                         promise[aim] = 0
             if self.n_rules >= refit_at:
@@ -226,10 +249,12 @@ class Discriminant:
     def _is_full(self) -> bool:
         return self.settings.max_rules is not None and self.n_rules >= self.settings.max_rules
 
-    def _propose(self, aim: tuple[int, float], offset: int, start: Literals = ()) -> Found:
+    def _propose(
+        self, aim: tuple[int, float], offset: int, start: Literals = (), banned=()
+    ) -> Found:
         stakes, price = self._stakes_in(aim, offset), self.price
         found = self.search.climb(
-            stakes, price, start, K["th"] * self.settings.complexity ** K["te"]
+            stakes, price, start, K["th"] * self.settings.complexity ** K["te"], banned=banned
         )
         if self.settings.min_purity and found.literals:
             wanted = self.scores.truth[aim[0]] == (aim[1] > 0)
@@ -358,6 +383,12 @@ class Discriminant:
             self.patterns = [self.patterns[rule] for rule in rules]
             self.size = sum(map(len, self.patterns))
         self.error = self._brier_score()
+        self.prior = Prior(
+            K["ridge"]
+            * max(self.settings.complexity, 1) ** K["re"]
+            * (10 * self.error + 0.3) ** K["rn"],
+            float(K["knee"]),
+        )
 
     def _drop_turncoats(self) -> None:
         """A pattern that is pure for a class may not end up counting against it."""
@@ -402,4 +433,4 @@ class Discriminant:
 
     def _brier_score(self) -> float:
         errors = self._errors()
-        return float(errors.sum() if self.exclusive else 2 * errors.mean())
+        return float(errors.sum() * (2 if len(errors) == 1 else 1))

@@ -1,5 +1,6 @@
 """The search for one pattern on any binned table, given what each row has at stake."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -69,10 +70,12 @@ class PatternSearch:
         start: Literals = (),
         thrift: float = 0.0,
         max_steps: int = MAX_STEPS,
+        banned: Sequence[int] = (),
     ) -> Found:
         """The pattern reached from `start` by changing one literal at a time. It may be empty.
 
-        Each literal must earn `price`, and the share `thrift` of the pattern's gain.
+        Each literal must earn `price`, and the share `thrift` of the pattern's gain. No
+        literal is added on the `banned` columns.
         """
         amounts, active, unit, gradient, curvature, ridge = stakes
         goal = Goal(
@@ -80,10 +83,13 @@ class PatternSearch:
         )
         literals, cover = np.empty(self.capacity, np.int64), self.all_rows.copy()
         literals[: len(start)] = start
+        allowed, firsts = self.allowed.copy() if banned else self.allowed, self.binned.column_levels
+        for column in banned:
+            allowed[firsts[column] : firsts[column + 1]] = False
         if self._min_size:
             active = self.all_rows
         gain, length = improve(
-            self.binned.index, amounts, self._sizes, active, self.allowed, goal, thrift, max_steps,
+            self.binned.index, amounts, self._sizes, active, allowed, goal, thrift, max_steps,
             literals, len(start), cover,
         )  # fmt: skip
         return Found(gain / unit, tuple(sorted(literals[:length].tolist())), cover)
