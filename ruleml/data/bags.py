@@ -9,8 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ruleml.data.columns import Kind, Schema
-from ruleml.data.sources import foreign_frame, records_frame, take_rows, unique_names
+from ruleml.data.columns import LARGEST_EXACT_INTEGER, Kind, Schema
+from ruleml.data.sources import (
+    Source,
+    foreign_frame,
+    open_source,
+    records_frame,
+    take_rows,
+    unique_names,
+)
 from ruleml.data.table import Table, learn_table, match_table
 
 
@@ -33,6 +40,15 @@ class Bags:
     def bag(self, number: int) -> Table:
         """The instances of one bag."""
         return self.instances.take(slice(*self.starts[number : number + 2]))
+
+    def regroup(self, groups: Sequence[np.ndarray]) -> "Bags":
+        """New bags, each made of the instances at some places."""
+        starts = np.cumsum([0, *map(len, groups)], dtype=np.int64)
+        return Bags(self.instances.take(np.concatenate(groups)), starts)
+
+    def places(self, number: int) -> np.ndarray:
+        """Where one bag's instances are."""
+        return np.arange(self.starts[number], self.starts[number + 1])
 
     def runs(self, n_instances: int) -> Iterator["Bags"]:
         """The bags in order, in runs of about this many instances."""
@@ -149,10 +165,20 @@ def _describes_bags(bags: Bags, j: int) -> bool:
     return np.array_equal(codes, np.repeat(codes[bags.starts[:-1]], bags.sizes), equal_nan=True)
 
 
-def _stack_frames(bags: list[pd.DataFrame]) -> pd.DataFrame:
+def _stack_frames(bags: list[pd.DataFrame]) -> pd.DataFrame | Source:
+    names, dtypes = bags[0].columns, bags[0].dtypes
+    if len(names) and all(isinstance(d, np.dtype) and d.kind in "iuf" for d in set(dtypes)):
+        arrays = [bag.to_numpy() for bag in bags if bag.columns.equals(names)]
+        if len(arrays) == len(bags) and all(array.dtype.kind in "iuf" for array in arrays):
+            # One matrix spares pandas' cost for each column.
+            matrix = np.concatenate(arrays)
+            # Integers that are too large must meet the usual refusal, not be rounded here.
+            integers = matrix[:, [dtype.kind != "f" for dtype in dtypes]]
+            if not (np.abs(integers) >= LARGEST_EXACT_INTEGER).any():
+                return open_source(matrix)._replace(names=unique_names(names))
     frame = pd.concat(bags, ignore_index=True, sort=False)
     # pandas forgets that a column is categorical unless all bags list the same categories.
-    for name, dtype in bags[0].dtypes.items():
+    for name, dtype in dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype):
             frame[name] = frame[name].astype("category")
     return frame

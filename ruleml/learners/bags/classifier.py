@@ -148,7 +148,7 @@ class BagClassifier(Classifier):
 
     @available_if(_gives_scores)
     def decision_function(self, X: Any) -> np.ndarray:
-        """Log-odds, or the estimator's scores if it has no probabilities; one column for two classes."""
+        """Log-odds or, failing those, the estimator's scores. Two classes get one column."""
         scores = self._ask(self._read(X), self._method)
         if self._method == "predict_proba":
             scores = scores.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)

@@ -47,7 +47,7 @@ class Inquiry:
     shares: bool
 
     def reasons(self, now: float) -> list[Reason]:
-        """Regions that hold instances, the strongest first, and then one that tellingly does not."""
+        """Regions that hold instances, the strongest first, and one that tellingly does not."""
         correlations = self.profile.correlations(self.output)
         excess = (self.amounts - self.profile.mean) / self.profile.deviation
         # A region speaks for the class when it is fuller, or emptier, in the way that goes with it.

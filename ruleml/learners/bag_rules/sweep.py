@@ -1,0 +1,74 @@
+"""One cut of a pattern, loosened step by step while the rest holds still.
+
+As it loosens, a bag's count of matches only grows. So each bag begins to pass a quota at one step,
+and may stop at another, which gives the exact gain of every place for the cut in one pass.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ruleml.data.binning import Binned
+from ruleml.data.cuts import cuts_between
+from ruleml.kernels.patterns import AT_MOST, OR_MISSING
+from ruleml.learners.bag_rules.quotas import Pull, Quota
+
+
+class Sweep:
+    """Step 0 lets in the missing values if they pass at all, and each later step one more value.
+
+    `matches` flags the instances that pass the rest of the pattern, and `owners` gives their bags.
+    """
+
+    def __init__(
+        self,
+        binned: Binned,
+        literal: int,
+        matches: np.ndarray,
+        owners: np.ndarray,
+        sizes: np.ndarray,
+    ) -> None:
+        place = binned.index.level_column[literal >> 3]
+        self.literal, self.sizes = literal, sizes
+        self.column, self.rising = binned.columns[place], literal & 3 == AT_MOST
+        self.first, stop = binned.column_levels[place : place + 2].tolist()
+        self.values = binned.index.level_value[self.first : stop - 1]
+        self.last = len(self.values)
+        levels = np.searchsorted(self.values, binned.table.values(place)[matches])
+        steps = levels + 1 if self.rising else self.last - levels
+        steps[levels == self.last] = 0 if literal & OR_MISSING else self.last + 1
+        by_bag = np.sort(owners[matches] << 32 | steps) & 0xFFFFFFFF
+        self.steps = np.append(by_bag, self.last + 1)
+        self.counts = np.bincount(owners[matches], minlength=len(sizes))
+
+    def best_literal(self, quota: Quota, pull: Pull) -> int:
+        """The cut in the middle of the places that gain most."""
+        sums = np.zeros((2, self.last + 2))
+        for sign, steps in zip((1, -1), self._turning_points(quota), strict=False):
+            sums += [sign * np.bincount(steps, stake, self.last + 2) for stake in pull[:2]]
+        gains = pull.gain(*sums.cumsum(axis=1)[:, 1:-2])
+        best = np.flatnonzero(gains == gains.max())
+        place = best[len(best) // 2]
+        return self._at_level(place if self.rising else self.last - 2 - place)
+
+    def short_cut(self, quota: Quota) -> tuple[int, Any]:
+        """The literal, and its threshold, that reads best among those that pass the same bags."""
+        level, steps = (self.literal >> 3) - self.first, np.hstack(self._turning_points(quota))
+        now = level + 1 if self.rising else self.last - 1 - level
+        ends = steps[steps <= now].max(initial=1), steps[steps > now].min(initial=self.last)
+        gap = np.sort(self.values[[end - 1 if self.rising else -end for end in ends]])
+        cut = cuts_between(gap[:1], gap[1:], self.column.kind)[0]
+        return self._at_level(np.searchsorted(self.values, cut, "right") - 1), self.column.decode(
+            cut
+        )
+
+    def _turning_points(self, quota: Quota) -> list[np.ndarray]:
+        """The step at which each bag reaches each of the quota's limits; past the last if never."""
+        firsts = self.counts.cumsum() - self.counts
+        return [
+            self.steps[np.where(limit <= self.counts, firsts + limit - 1, -1)]
+            for limit in quota.limits(self.sizes)
+        ]
+
+    def _at_level(self, level: Any) -> int:
+        return int(self.first + level) << 3 | self.literal & 7

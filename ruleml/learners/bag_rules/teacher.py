@@ -1,0 +1,76 @@
+"""Help from a bag encoding, for the evidence that no single rule shows clearly.
+
+With few bags, a search for weak rules mostly finds luck. A linear model of the encoded bags does
+not choose, so it is steadier. It says whether anything is left to learn, and it labels mixtures of
+the training bags, on which weak rules can then be chosen.
+"""
+
+import numpy as np
+
+from ruleml.kernels.bits import unpack
+from ruleml.learners.bag_rules.scorecard import Lesson, Scorecard
+from ruleml.learners.bags.encoder import BagEncoder
+from ruleml.learners.bags.ridge import RegionRidge
+
+_N_FOLDS = 4
+_MOST_MIXTURES = 800
+_MOST_MIXED_INSTANCES = 30_000
+_MIXTURES_A_BAG = 3  # by weight, at most
+# The trees times the instances, which bounds the time and the memory of the encoding.
+_MOST_WALKS = 2**21
+
+
+class Teacher:
+    """A bag encoding of some training bags."""
+
+    def __init__(self, lesson: Lesson, seed: int, n_jobs: int | None) -> None:
+        self.lesson, self.random = lesson, np.random.default_rng(seed)
+        n_trees = int(np.clip(_MOST_WALKS // lesson.bags.instances.n_rows, 20, 200))
+        encoder = BagEncoder(n_estimators=n_trees, max_depth=8, random_state=seed, n_jobs=n_jobs)
+        self.encoder = encoder.set_output(transform="default")
+        self.encoded = encoder.fit_transform(lesson.bags)
+
+    def lead(self, card: Scorecard) -> float:
+        """By how many standard errors it foresees, on unseen bags, what some rules get wrong."""
+        covers = unpack(card.covers, self.lesson.bags.n_rows).T
+        agreement = variance = 0.0
+        for output, guesses in enumerate(self._unseen_guesses().T):
+            gradients, curvatures, _ = card.pull(output)
+            roots = np.sqrt(curvatures)
+            news = guesses - covers @ np.linalg.lstsq(roots[:, None] * covers, roots * guesses)[0]
+            agreement, variance = agreement + gradients @ news, variance + curvatures @ news**2
+        return agreement / np.sqrt(variance + 1e-12)
+
+    def enriched(self) -> Lesson:
+        """The training bags, and then mixtures of them that weigh as much as it is sure of them."""
+        bags, truth, weights, exclusive = self.lesson
+        n_mixtures = int(min(_MOST_MIXTURES, _MOST_MIXED_INSTANCES / bags.sizes.mean() + 1))
+        pairs = self.random.choice(bags.n_rows, (n_mixtures, 2), p=weights / weights.sum())
+        mixtures = [self._mixture(bags.places(host), bags.places(guest)) for host, guest in pairs]
+        ridge = RegionRidge(self.encoded, truth, weights)
+        estimates = ridge.estimates(self.encoder.transform(bags.regroup(mixtures)))
+        if exclusive:
+            second, first = np.sort(estimates, axis=1)[:, -2:].T
+            answers, margins = estimates == first[:, None], first - second
+        else:
+            answers, margins = estimates > 0.5, np.abs(2 * estimates - 1).mean(axis=1)
+        sureness = margins.clip(1e-3, 1) * min(1, _MIXTURES_A_BAG * weights.sum() / n_mixtures)
+        both = bags.regroup([*map(bags.places, range(bags.n_rows)), *mixtures])
+        return Lesson(both, np.vstack([truth, answers]), np.hstack([weights, sureness]), exclusive)
+
+    def _unseen_guesses(self) -> np.ndarray:
+        """For each bag, how the bags of the other folds would move its estimates from the prior."""
+        _, truth, weights, _ = self.lesson
+        order = np.lexsort((self.random.random(len(truth)), *truth.T))
+        guesses = np.zeros(truth.shape)
+        for fold in range(min(_N_FOLDS, len(truth))):
+            unseen = order[fold::_N_FOLDS]
+            seen = np.setdiff1d(order, unseen)
+            ridge = RegionRidge(self.encoded[seen], truth[seen], weights[seen])
+            guesses[unseen] = ridge.estimates(self.encoded[unseen]) - ridge.profile.priors
+        return guesses
+
+    def _mixture(self, host: np.ndarray, guest: np.ndarray) -> np.ndarray:
+        """One bag's instances, of which up to about half give way to another's."""
+        swapped = self.random.random(len(host)) < self.random.random() / 2
+        return np.where(swapped, self.random.choice(guest, len(host)), host)
