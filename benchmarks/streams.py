@@ -1,10 +1,10 @@
 """Test, then train, in batches of 100: our Hoeffding tree beside one of river's for each label.
 
     python -m benchmarks.streams FOLDER
-    python -m benchmarks.streams FOLDER --labels 2   # quicker: time river on 2 labels, and scale
 
-The rows come in the order of the file. The first batch is only trained on. river gets its dicts
-ready made, and for sparse data they hold the zeros too, which it would otherwise take for missing.
+The rows come in the order of the file, and the first batch is only trained on. Each side gets its
+quickest input ready made: ours arrays, or with `--frames` the frames as they were read; river dicts
+of floats, zeros included, which it would otherwise take for missing.
 """
 
 from typing import Any
@@ -21,7 +21,7 @@ SETS = ["yeast", "scene", "enron"]
 BATCH = 100
 
 
-def run_ours(batches: list[tuple[Any, pd.DataFrame]]) -> np.ndarray:
+def run_ours(batches: list[tuple[Any, Any]]) -> np.ndarray:
     tree, predicted = HoeffdingTreeClassifier().partial_fit(*batches[0]), []
     for X, Y in batches[1:]:
         predicted.append(tree.predict(X))
@@ -44,18 +44,18 @@ def run_river(rows: list[dict], Y: np.ndarray) -> np.ndarray:
     return predicted[BATCH:]
 
 
-def compare(X: Any, Y: pd.DataFrame, n_labels: int | None) -> dict[str, float]:
+def compare(X: Any, Y: Any, frames: bool) -> dict[str, float]:
+    dense, truth = X.toarray() if sparse.issparse(X) else np.asarray(X), Y.to_numpy()
+    if not frames:
+        X, Y = X if sparse.issparse(X) else dense, truth
     cuts = np.split(np.arange(len(Y)), range(BATCH, len(Y), BATCH))
-    batches = [(datasets.take(X, rows), Y.iloc[rows]) for rows in cuts]
-    ours, seconds = harness.timed(run_ours, batches, repeat=2)  # the first run loads the kernels
-    rows = pd.DataFrame(X.toarray() if sparse.issparse(X) else X).to_dict("records")
-    theirs, their_seconds = harness.timed(run_river, rows, Y.to_numpy()[:, :n_labels])
-    their_seconds *= Y.shape[1] / theirs.shape[1]
-    truth = Y.to_numpy()[BATCH:]
-    complete = theirs.shape == truth.shape
+    batches = [(datasets.take(X, rows), datasets.take(Y, rows)) for rows in cuts]
+    ours, seconds = harness.timed(run_ours, batches, repeat=3)
+    rows = [dict(enumerate(row)) for row in dense.astype(float).tolist()]
+    theirs, their_seconds = harness.timed(run_river, rows, truth, repeat=3)
     return {
-        "micro-F1": f1_score(truth, ours, average="micro"),
-        "river's": f1_score(truth, theirs, average="micro") if complete else np.nan,
+        "micro-F1": f1_score(truth[BATCH:], ours, average="micro"),
+        "river's": f1_score(truth[BATCH:], theirs, average="micro"),
         "rows a second": len(Y) / seconds,
         "river's rows a second": len(Y) / their_seconds,
         "ratio": their_seconds / seconds,
@@ -64,14 +64,15 @@ def compare(X: Any, Y: pd.DataFrame, n_labels: int | None) -> dict[str, float]:
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("--labels", type=int, help="run river on this many labels only")
+    parser.add_argument("--frames", action="store_true", help="give our tree frames, not arrays")
     parser.set_defaults(sets=SETS)
     arguments = parser.parse_args()
     rows = {
-        name: compare(*datasets.load_multilabel(arguments.folder, name), arguments.labels)
+        name: compare(*datasets.load_multilabel(arguments.folder, name), arguments.frames)
         for name in harness.chosen_sets(arguments, "multilabel")
     }
-    print(harness.markdown(pd.DataFrame(rows).T.rename_axis("set")))
+    table = pd.DataFrame(rows).T.rename_axis("set")
+    print(harness.markdown(harness.with_means(table, geometric=list(table)[2:])))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import ruleml
 from ruleml import HoeffdingTreeClassifier as Hoeffding
 from ruleml.data.table import learn_table
 from ruleml.kernels.stream_bins import Batch, best_split
-from ruleml.learners.hoeffding.leaf import Leaf, bin_edges
+from ruleml.learners.hoeffding.leaf import Binner, Leaf
 from tests.frames import messy_frame
 
 
@@ -41,7 +41,7 @@ def test_the_best_split_is_that_of_an_exhaustive_search(seed, multilabel):
     values = table.block(0, 60)
     leaf = Leaf(np.zeros(4), held=[])
     leaf.add(Batch(values, weights, labels.indptr.astype(np.int64), labels.indices), np.arange(60))
-    leaf.place_bins(*bin_edges(values, table.columns), table.columns)
+    leaf.use_bins(*Binner(table.columns)(values))
 
     def impurity(rows):
         shares = np.minimum(weights[rows] @ Y[rows] / weights[rows].sum(), 1)

@@ -34,6 +34,24 @@ class Batch(NamedTuple):
     labels: np.ndarray  # int32
 
 
+@kernel
+def choose_gaps(values: np.ndarray, skipped: np.ndarray, most: int) -> tuple:
+    """Up to `most` gaps in each sorted column, near its quantiles: their columns and two ends."""
+    n_columns, n_rows = values.shape
+    owners, n_chosen = np.empty(n_columns * most, np.int64), 0
+    below, above = np.empty(len(owners)), np.empty(len(owners))
+    for column in range(n_columns):
+        n_gaps, due = 0, 0
+        for row in range(1, 0 if skipped[column] else n_rows):
+            n_gaps += values[column, row - 1] < values[column, row]
+        for row in range(1, n_rows if n_gaps else 0):
+            low, high = values[column, row - 1], values[column, row]
+            if low < high and (n_gaps <= most or row * most >= due * n_rows):
+                owners[n_chosen], below[n_chosen], above[n_chosen] = column, low, high
+                n_chosen, due = n_chosen + 1, row * most // n_rows + 1
+    return owners[:n_chosen], below[:n_chosen], above[:n_chosen]
+
+
 @borrowing_kernel
 def _bin_of(bins: Bins, column: int, x: float) -> int:
     first, missing = bins.starts[column], bins.starts[column + 1] - 1

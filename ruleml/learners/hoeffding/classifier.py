@@ -9,10 +9,12 @@ from sklearn.utils._param_validation import Interval
 
 from ruleml.data.columns import Kind
 from ruleml.data.table import Table
+from ruleml.data.target import Target
 from ruleml.data.values import is_fractional
 from ruleml.kernels.stream_bins import Batch
 from ruleml.learners.base import Training
 from ruleml.learners.hoeffding.growth import Limits, StreamTree
+from ruleml.learners.hoeffding.leaf import Binner
 from ruleml.learners.random_trees.growth import tree_seeds
 from ruleml.learners.running import with_progress
 from ruleml.learners.streams import StreamClassifier
@@ -41,7 +43,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
     Parameters
     ----------
     grace_period : int, default=50
-        How many rows a leaf takes between looks for a split. The first ones place its bins.
+        How many rows a leaf takes between looks for a split. Bins are placed by as many.
     delta : float, default=0.01
         The chance of a wrong split that each look accepts.
     tie_threshold : float, default=0.16
@@ -138,10 +140,10 @@ class HoeffdingTreeClassifier(StreamClassifier):
         """Start afresh, and take all the rows as one stream."""
         vars(self).pop("_tree", None)
         training = self._first_batch(X, y, sample_weight, None)
-        order = np.arange(training.table.n_rows)
-        if self.shuffle:
-            np.random.default_rng(tree_seeds(self.random_state, 1)).shuffle(order)
-        return self._learn(training, order)
+        rng = np.random.default_rng(tree_seeds(self.random_state, 1))
+        return self._learn(
+            training, rng.permutation(len(training.weights)) if self.shuffle else None
+        )
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the next rows of the stream.
@@ -150,44 +152,56 @@ class HoeffdingTreeClassifier(StreamClassifier):
         """
         take_in = self._later_batch if hasattr(self, "_tree") else self._first_batch
         training = take_in(X, y, sample_weight, classes)
-        return self._learn(training, np.arange(training.table.n_rows))
+        return self._learn(training)
 
     @property
     def model_(self) -> RuleModel:  # type: ignore[override]
         self._check_fitted()
         if not self._snapshot:
             parts = self._tree.splits, self._tree.heads()
-            self._snapshot.append(self._totals.model(self._schema, [parts], self._threshold))
+            self._snapshot.append(self._totals.model(self._schema, [parts], self._threshold or 0.5))
         return self._snapshot[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_tree")
 
-    def _learn(self, training: Training, order: np.ndarray) -> Self:
+    def _learn(self, training: Training, order: np.ndarray | None = None) -> Self:
         table, target, weights, _ = training
-        self._validate_params()
+        limits = self._limits(target)
+        if not hasattr(self, "_tree"):
+            binner = Binner(table.columns)
+            self._tree = StreamTree(binner, len(target.classes), target.multilabel, limits)
+        self._snapshot: list[RuleModel] = []
+        self._tree.limits, self._threshold = limits, self.threshold
+        self._totals.add(target, weights)
+        self._note_categories(table)
+        labels = target.matrix if order is None else target.matrix[order]
+        weights = weights if order is None else weights[order]
+        label_starts, places = labels.indptr.astype(np.int64), labels.indices.astype(np.int32)
+        step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // (len(table.columns) + 1)))
+        starts = range(0, table.n_rows, step)
+        for start in with_progress(starts, len(starts), "Rows", self.verbose):
+            stop = start + step
+            if order is None:
+                values = table.block(start, stop)
+            else:
+                values = table.take(order[start:stop]).block(0, step)
+            self._note_fractions(values)
+            self._tree.learn(Batch(values, weights[start:stop], label_starts[start:], places))
+        return self
+
+    def _limits(self, target: Target) -> Limits:
+        """The limits on growth, which `set_params` may have changed since the last batch."""
+        limits = Limits._make(getattr(self, name) for name in Limits._fields)
+        tree = getattr(self, "_tree", None)
+        if tree and (limits, self.threshold) != (tree.limits, self._threshold):
+            self._validate_params()
         if self.threshold is not None and not target.multilabel:
             raise ValueError(
                 "threshold is for a label matrix, but y has one class a row. Leave it out, or "
                 "compare predict_proba with your threshold."
             )
-        limits = Limits._make(getattr(self, name) for name in Limits._fields)
-        if not hasattr(self, "_tree"):
-            self._tree = StreamTree(table.columns, len(target.classes), target.multilabel, limits)
-        self._snapshot: list[RuleModel] = []
-        self._tree.limits, self._threshold = limits, self.threshold or 0.5
-        self._totals.add(target, weights)
-        self._note_categories(table)
-        step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // (len(table.columns) + 1)))
-        starts = range(0, len(order), step)
-        for start in with_progress(starts, len(starts), "Rows", self.verbose):
-            rows = order[start : start + step]
-            values, labels = table.take(rows).block(0, step), target.matrix[rows]
-            self._note_fractions(values)
-            self._tree.columns = self._schema.columns
-            label_parts = labels.indptr.astype(np.int64), labels.indices.astype(np.int32)
-            self._tree.learn(Batch(values, weights[rows], *label_parts))
-        return self
+        return limits
 
     def _note_categories(self, table: Table) -> None:
         """Keep the codes that the batch gave to new categories."""
@@ -198,8 +212,8 @@ class HoeffdingTreeClassifier(StreamClassifier):
 
     def _note_fractions(self, values: np.ndarray) -> None:
         """A column is of integers only until a fraction comes."""
-        whole = np.flatnonzero([column.kind is Kind.INTEGER for column in self._schema.columns])
-        if len(broken := whole[is_fractional(values[whole]).any(axis=1)]):
+        whole = self._tree.binner.integer.nonzero()[0]
+        if len(whole) and len(broken := whole[is_fractional(values[whole]).any(axis=1)]):
             self._revise(broken.tolist(), kind=Kind.NUMBER)
 
     def _revise(self, places: list[int], **changes: Any) -> None:
@@ -207,3 +221,4 @@ class HoeffdingTreeClassifier(StreamClassifier):
         for place in places:
             columns[place] = replace(columns[place], **changes)
         self._schema = replace(self._schema, columns=tuple(columns))
+        self._tree.binner = Binner(columns)

@@ -1,21 +1,21 @@
 """Growing a tree from rows that are each seen once."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import chdtrc
 
-from ruleml.data.columns import Column
 from ruleml.kernels.leaf_counts import POINTS_A_TREE
 from ruleml.kernels.routing import Router
 from ruleml.kernels.stream_bins import Batch, Bins, best_split, entropy
-from ruleml.learners.hoeffding.leaf import Leaf, bin_edges
+from ruleml.learners.hoeffding.leaf import Binner, Leaf
 from ruleml.model import Heads, Splits
 
 _MEGABYTE = 10**6
+# Placing bins costs as much as counting hundreds of rows, so children mostly take their parent's.
+_LEVELS_A_BINNING = 3
 
 
 class Limits(NamedTuple):
@@ -42,7 +42,7 @@ class Test(NamedTuple):
 class StreamTree:
     """The nodes are listed depth first, left before right."""
 
-    columns: Sequence[Column]
+    binner: Binner
     n_outputs: int
     multilabel: bool
     limits: Limits
@@ -57,15 +57,16 @@ class StreamTree:
 
     def learn(self, batch: Batch) -> None:
         """Give each leaf its rows in order. Those that follow a split go down the tree again."""
-        router, places = Router(batch.values), np.arange(len(self.columns))
+        router, places = Router(batch.values), np.arange(len(batch.values))
         sizes, rows = np.maximum(batch.weights, 1), np.arange(len(batch.weights))
         while len(rows):
-            reached = router.leaves(self.splits, places)[rows]
-            order = np.argsort(reached, kind="stable")
-            nodes, starts = np.unique(reached[order], return_index=True)
-            leaves = [cast(Leaf, self.nodes[node]) for node in nodes]
-            shares = zip(leaves, np.split(rows[order], starts[1:]), strict=True)
-            n_nodes = len(self.nodes)
+            reached, n_nodes = router.leaves(self.splits, places)[rows], len(self.nodes)
+            rows, counts = rows[reached.argsort(kind="stable")], np.bincount(reached)
+            ends = counts.cumsum()
+            shares = [
+                (cast(Leaf, self.nodes[node]), rows[ends[node] - counts[node] : ends[node]])
+                for node in counts.nonzero()[0].tolist()
+            ]
             rows = np.concatenate([self._feed(leaf, batch, own, sizes) for leaf, own in shares])
             if len(self.nodes) > n_nodes:
                 self.splits = _flatten(self.nodes)
@@ -85,7 +86,7 @@ class StreamTree:
         """Add rows to a leaf until it splits, and give back the rest."""
         period = self.limits.grace_period
         while len(rows):
-            waited = leaf.waited + np.cumsum(sizes[rows[:period]])
+            waited = leaf.waited + sizes[rows[:period]].cumsum()
             n_taken = min(len(waited), int(waited.searchsorted(period)) + 1)
             leaf.add(batch, rows[:n_taken])
             leaf.waited, rows = waited[n_taken - 1], rows[n_taken:]
@@ -118,7 +119,7 @@ class StreamTree:
         if (is_clear or is_tie) and self._beats_chance(bins, gain, len(varying)):
             edge = float(bins.edges[place])
             test = Test(column, edge, missing_left, bins.categorical[column] and edge < math.inf)
-            self._split(leaf, test, *_sides(bins, test))
+            self._split(leaf, bins, test)
             return True
         if is_tie and weight > leaf.patience:
             # The stream may have left these bins behind. The next ones get four times as long.
@@ -131,14 +132,16 @@ class StreamTree:
         n_tests = max(np.count_nonzero(bins.tallies[:, -1]), 1)
         return bool(gain > 0 and chdtrc(freedom, 2 * gain) * n_tests < self.limits.delta)
 
-    def _split(self, leaf: Leaf, test: Test, *tallies: np.ndarray) -> None:
-        children = [Leaf(tally, leaf.depth + 1) for tally in tallies]
+    def _split(self, leaf: Leaf, bins: Bins, test: Test) -> None:
+        children = [Leaf(tally, leaf.depth + 1) for tally in _sides(bins, test)]
         place = self.nodes.index(leaf)
         self.nodes[place : place + 1] = [test, *children]
         for sleeper in list(self.awake) if self._is_full else [leaf]:
             self._put_to_sleep(sleeper)
         for child in children:
             self._wake(child)
+            if child.held is not None and child.depth % _LEVELS_A_BINNING:
+                child.use_bins(bins.starts, bins.edges, bins.categorical)
 
     @property
     def _is_full(self) -> bool:
@@ -170,18 +173,18 @@ class StreamTree:
 
     def _place_bins(self, leaf: Leaf, held: list[Batch]) -> None:
         values = np.hstack([batch.values for batch in held])
-        starts, edges = bin_edges(values, self.columns)
+        starts, edges, categorical = self.binner(values)
         needed = values.nbytes + starts.nbytes + edges.nbytes * (self.n_outputs + 2)
         if needed > self.limits.max_memory * _MEGABYTE:
             raise ValueError(
-                f"With {len(self.columns):,} columns and {self.n_outputs:,} classes or labels, one "
+                f"With {len(values):,} columns and {self.n_outputs:,} classes or labels, one "
                 f"leaf needs {needed / _MEGABYTE:,.3f} MB. Raise max_memory, or use fewer columns."
             )
         self.leaf_bytes = max(self.leaf_bytes, needed)
         while len(self.awake) > self._room:
             self._put_to_sleep(min(self.awake, key=self._promise))
         if leaf.held is not None:
-            leaf.place_bins(starts, edges, self.columns)
+            leaf.use_bins(starts, edges, categorical)
 
 
 def _sides(bins: Bins, test: Test) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruleml.data.columns import Column, Kind
-from ruleml.kernels.stream_bins import Batch, Bins, bin_rows, tally_rows
+from ruleml.kernels.stream_bins import Batch, Bins, bin_rows, choose_gaps, tally_rows
 from ruleml.learners.random_trees.growth import kind_codes, short_cuts
 
 _MOST_BINS = 16
@@ -16,7 +16,7 @@ _MOST_BINS = 16
 class Leaf:
     """A leaf always counts labels, and while it is awake it also watches for a split.
 
-    To do so it first holds a few rows to place its bins by, and from then on counts by bin.
+    To do so it counts by bin. If it needs bins of its own, it first holds a few rows to place them.
     """
 
     tally: np.ndarray  # the weight of each class or label, and then that of all rows
@@ -33,9 +33,8 @@ class Leaf:
         elif self.held is not None:
             self.held.append(_take(batch, rows))
 
-    def place_bins(self, starts: np.ndarray, edges: np.ndarray, columns: Sequence[Column]) -> None:
-        """Count the held rows by bin, and let go of them."""
-        categorical = np.array([column.kind.is_categorical for column in columns], bool)
+    def use_bins(self, starts: np.ndarray, edges: np.ndarray, categorical: np.ndarray) -> None:
+        """Start counting by bin, with the held rows, and let go of those."""
         tallies = np.zeros((len(edges), len(self.tally)))
         self.bins = Bins(starts, edges, categorical, tallies, np.zeros(len(self.tally)))
         for batch in self.held or ():
@@ -43,36 +42,41 @@ class Leaf:
         self.held = None
 
 
-def bin_edges(values: np.ndarray, columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
-    """`Bins.starts` and `Bins.edges` for a (columns, rows) sample: short cuts near its quantiles.
+class Binner:
+    """Places bins in the given columns."""
 
-    Each known category has a bin, and a column that is constant so far is cut above its value.
-    """
-    values = np.sort(values, axis=1)
-    n_categories = np.array([len(column.categories) for column in columns], np.int64)
-    gaps = (values[:, :-1] < values[:, 1:]) & (n_categories == 0)[:, None]
-    n_gaps, (owners, places) = gaps.sum(axis=1), np.nonzero(gaps)
-    quantiles = owners * _MOST_BINS + (places + 1) * _MOST_BINS // values.shape[1]
-    kept = (n_gaps[owners] < _MOST_BINS) | (np.diff(quantiles, prepend=-1) > 0)
-    owners, places = owners[kept], places[kept]
-    kinds = kind_codes(columns)
-    cuts = short_cuts(values[owners, places], values[owners, places + 1], kinds[owners])
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.kinds = kind_codes(columns)
+        self.n_categories = np.array([len(column.categories) for column in columns], np.int64)
+        self.categorical = self.n_categories > 0
+        self.temporal = np.array([column.kind.is_temporal for column in columns], bool)
+        self.boolean = np.array([column.kind is Kind.BOOLEAN for column in columns], bool)
+        self.integer = np.array([column.kind is Kind.INTEGER for column in columns], bool)
 
-    constant = np.flatnonzero((n_gaps == 0) & (n_categories == 0))
-    levels = np.nan_to_num(values[constant, 0], posinf=0, neginf=0)
-    levels *= [columns[j].kind is not Kind.BOOLEAN for j in constant]
-    levels = np.where([columns[j].kind.is_temporal for j in constant], np.floor(levels), levels)
-    coded, ends = np.repeat(np.arange(len(columns)), n_categories), np.arange(2 * len(columns)) // 2
-    codes = np.arange(len(coded)) - np.searchsorted(coded, coded)
+    def __call__(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The layout of `Bins` for a (columns, rows) sample, with short cuts near its quantiles.
 
-    owners = np.concatenate([owners, constant, coded, ends])
-    edges = np.concatenate([cuts, levels, codes, np.full(len(ends), np.inf)])
-    order = np.argsort(owners, kind="stable")
-    return np.searchsorted(owners[order], np.arange(len(columns) + 1)), edges[order]
+        Each known category has a bin, and a column that is constant so far is cut above its value.
+        """
+        values, n_columns = np.sort(values, axis=1), len(values)
+        owners, below, above = choose_gaps(values, self.categorical, _MOST_BINS)
+        cuts = short_cuts(below, above, self.kinds[owners])
+
+        constant = np.flatnonzero(np.bincount(owners, minlength=n_columns) + self.n_categories == 0)
+        levels = values[constant, 0]
+        levels = np.where(self.temporal[constant], np.floor(levels), levels)
+        levels[self.boolean[constant] | ~np.isfinite(levels)] = 0
+        coded, ends = np.arange(n_columns).repeat(self.n_categories), np.arange(n_columns).repeat(2)
+        codes = np.arange(len(coded)) - coded.searchsorted(coded)
+
+        owners = np.concatenate([owners, constant, coded, ends])
+        edges = np.concatenate([cuts, levels, codes, np.full(len(ends), np.inf)])
+        order = owners.argsort(kind="stable")
+        return owners[order].searchsorted(np.arange(n_columns + 1)), edges[order], self.categorical
 
 
 def _take(batch: Batch, rows: np.ndarray) -> Batch:
     sizes = batch.label_starts[rows + 1] - batch.label_starts[rows]
-    starts = np.concatenate([[0], np.cumsum(sizes)])
-    places = np.arange(starts[-1]) + np.repeat(batch.label_starts[rows] - starts[:-1], sizes)
+    starts = np.concatenate([[0], sizes.cumsum()])
+    places = np.arange(starts[-1]) + (batch.label_starts[rows] - starts[:-1]).repeat(sizes)
     return Batch(batch.values.take(rows, axis=1), batch.weights[rows], starts, batch.labels[places])

@@ -19,6 +19,7 @@ from ruleml.learners.running import map_jobs
 # The values decide how columns are drawn, never the container, so both give the same trees.
 _DENSEST_SPARSE = 0.25
 _KINDS = list(Kind)
+_KIND_CODES = {kind: code for code, kind in enumerate(_KINDS)}
 
 
 class Grown(NamedTuple):
@@ -159,7 +160,7 @@ def in_shares(
 
 def kind_codes(columns: Sequence[Column]) -> np.ndarray:
     """The columns' kinds, as `short_cuts` takes them."""
-    return np.array([_KINDS.index(column.kind) for column in columns], np.int8)
+    return np.array([_KIND_CODES[column.kind] for column in columns], np.int8)
 
 
 def short_cuts(below: np.ndarray, above: np.ndarray, kinds: np.ndarray) -> np.ndarray:
