@@ -19,6 +19,7 @@ from ruleml.exporters import FORMATS
 from ruleml.model import (
     LABEL_COUNT,
     Decision,
+    Helper,
     Interval,
     Link,
     Membership,
@@ -27,6 +28,7 @@ from ruleml.model import (
     Rule,
     RuleGroup,
     RuleModel,
+    ScoreTest,
 )
 from tests import engines
 from tests.engines import ENGINES, check
@@ -61,6 +63,16 @@ def counter(kind, cuts):
     rules = [(Interval("x", high=cut), {place: 1}) for place, cut in enumerate(sorted(cuts))]
     rules.append((Interval("x", low=max(cuts)), {len(cuts): 1}))
     return model_from({"x": kind}, rules, [-1, *range(len(cuts) + 1)], first_match=True)
+
+
+def waiting_in_stages(n_stages):
+    helpers = [Helper(str(stage)) for stage in range(n_stages)]
+    groups = [
+        RuleGroup([Rule(Pattern([ScoreTest(before)]), {after: 1})])
+        for before, after in zip(helpers, [*helpers[1:], 1], strict=True)
+    ]
+    model = model_from({}, [], [0, 1])
+    return replace(model, outputs=[*model.outputs, *map(Output, helpers)], groups=groups)
 
 
 def cases_of_every_shape():
@@ -219,6 +231,17 @@ def test_codes_that_float64_would_merge_are_refused(format):
     model = model_from({"x": Kind.CODE}, [(Membership("x", (2**53 + 1,)), {1: 1})], [0, 1])
     with pytest.raises(ValueError, match="'x' has the code 9007199254740993"):
         export(model, format)
+
+
+def test_clips_refuses_more_stages_than_it_has_salience_for():
+    with pytest.raises(ValueError, match="4,000 stages"):
+        export(waiting_in_stages(4000), "clips")
+
+
+def test_too_many_rules_are_refused(monkeypatch):
+    monkeypatch.setattr("ruleml.exporters.plan.MOST_RULES", 3)
+    with pytest.raises(ValueError, match="has 4 rules, and an export takes at most 3"):
+        export(random_model("binary"), "python")
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -69,15 +69,19 @@ def test_clips_follows_observations_that_change(shape):
     for fact in observations:
         fact.retract()
     environment.run()
-    assert {fact.template.name for fact in environment.facts()} == {"column", "output"}
+    assert {fact.template.name for fact in environment.facts()} == {
+        "ruleml-column",
+        "ruleml-output",
+    }
 
 
 def test_the_hosts_rules_come_first_and_see_one_prediction():
     host = """
         (defglobal ?*seen* = (create$))
-        (defrule supply (case (id ?id))
+        (defrule rule-0 (case (id ?id))
           => (assert (observation (case ?id) (name income) (value 1))))
-        (defrule watch (prediction (label ?label)) => (bind ?*seen* (create$ ?*seen* ?label)))
+        (defrule decide (prediction (label ?label))
+          => (bind ?*seen* (create$ ?*seen* ?label)))
     """
     environment = load_clips(export(MODEL, "clips"), host)
     tell_clips(environment, 1, {})

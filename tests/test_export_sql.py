@@ -2,7 +2,6 @@
 
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 from datetime import date
 
 import duckdb
@@ -14,12 +13,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ruleml import export, from_sklearn, parse
 from ruleml.data.columns import Kind
-from ruleml.model import Helper, Interval, Membership, Output, Pattern, Rule, RuleGroup, ScoreTest
+from ruleml.model import Interval, Membership
 from tests import engines
 from tests.engines import ask_duckdb, ask_sqlite, check
 from tests.frames import MESSY_RULES, messy_frame
 from tests.models import SHAPES, edge_data, random_model
-from tests.test_export import counter, model_from
+from tests.test_export import counter, model_from, waiting_in_stages
 
 MODEL = parse(MESSY_RULES)
 ASK = {"sqlite": ask_sqlite, "duckdb": ask_duckdb}
@@ -149,16 +148,6 @@ def test_spark_finds_no_variable_to_fill_in():
 def reading(*names):
     rules = [(Interval(name, low=0), {1: 1}) for name in names]
     return model_from(dict.fromkeys(names, Kind.NUMBER), rules, [0, 1])
-
-
-def waiting_in_stages(n_stages):
-    helpers = [Helper(str(stage)) for stage in range(n_stages)]
-    groups = [
-        RuleGroup([Rule(Pattern([ScoreTest(before)]), {after: 1})])
-        for before, after in zip(helpers, [*helpers[1:], 1], strict=True)
-    ]
-    model = reading("x")
-    return replace(model, outputs=[*model.outputs, *map(Output, helpers)], groups=groups)
 
 
 @pytest.mark.parametrize(

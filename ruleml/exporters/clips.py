@@ -105,7 +105,7 @@ class _Elements:
 
     def _bound(self, bound: float | date) -> str:
         if isinstance(bound, date):
-            return f'({self.prefix}instant "{iso_text(bound)}")'
+            return f'({self.prefix}ruleml-instant "{iso_text(bound)}")'
         return _literal(bound)
 
 

@@ -179,7 +179,7 @@ class _Query:
 
     def _case(self, chain: list[Branch], depth: int = 1) -> str:
         """The number of the rule that a first-match group takes."""
-        lines = []
+        lines: list[str] = []
         for conditions, then in chain if depth < _DEEPEST_CASE else _flattened(chain):
             test = f"WHEN {self._all(conditions)} THEN" if conditions else "ELSE"
             test = test if lines or conditions else "WHEN TRUE THEN"
@@ -309,7 +309,8 @@ class _Query:
         return column
 
     def _check(self) -> None:
-        dialect, seen = self.dialect, {}
+        dialect = self.dialect
+        seen: dict[str, str] = {}
         read = [column.name for column in self.plan.columns]
         for name in read + ([] if self.bag is None or self.bag in read else [self.bag]):
             if (first := seen.setdefault(dialect.fold(name), name)) != name:
