@@ -119,7 +119,12 @@ class Cards:
         if entry.points:
             points = self.face.set([[Span(entry.points, bold=True)]], BODY, inf)
             pill = Block(self.points_width, 22).put(
-                Shape(box(self.points_width, 22, 6), tint(entry.color, 0.22))
+                Shape(
+                    box(self.points_width, 22, 6),
+                    tint(entry.color, 0.22),
+                    tint(entry.color, 0.4),
+                    0.8,
+                )
             )
             pill.put(points, (pill.width - points.width) / 2, (pill.height - points.height) / 2)
             cells.insert(1, (_PAD + self.number_width + 8, pill))

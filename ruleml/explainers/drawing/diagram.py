@@ -19,6 +19,7 @@ class Span(NamedTuple):
 # A line breaks between phrases, and inside one only if it is too long for a line of its own.
 Phrase = Sequence[Span]
 Text = Sequence[Phrase]
+NEW_LINE: Phrase = ()
 # Parts of a whole: each one's colour and share.
 Mix = Sequence[tuple[str, float]]
 
@@ -115,4 +116,4 @@ class Diagram:
 
 def plain(text: Text) -> str:
     """A text without its styles."""
-    return " ".join("".join(span.text for span in phrase) for phrase in text)
+    return " ".join("".join(span.text for span in phrase) for phrase in text if phrase)

@@ -74,38 +74,30 @@ def _attributes(facts: dict[str, Any], state: State, diagram: Diagram) -> dict[s
 
 
 def dot_graph(diagram: Diagram) -> DecisionGraph:
-    labels = _Labels()
+    labels, ladder = _Labels(), diagram.layout == "ladder"
     graph = DecisionGraph(
         "decision",
         graph_attr={"fontname": _FONT, "labelloc": "t", "labeljust": "l", "pad": "0.3"},
         node_attr={"fontname": _FONT, "fontsize": "11", "shape": "plain"},
         edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": MUTED, "arrowsize": "0.7"},
     )
-    graph.attr(label=labels.title(diagram), rankdir="TB" if diagram.layout == "ladder" else "LR")
-    graph.attr(ranksep="1.4" if diagram.layout == "network" else "0.4")
+    graph.attr(label=labels.title(diagram), rankdir="TB" if ladder else "LR")
+    graph.attr(ranksep={"ladder": "0.4", "network": "1.6", "tree": "0.7"}[diagram.layout])
     for node in diagram.nodes:
-        graph.node(
-            node.name,
-            labels.card(node),
-            group=""
-            if node.kind == "answer" and node.name != "otherwise"
-            else node.kind
-            if diagram.layout != "ladder"
-            else "steps",
-        )
-    for edge in diagram.edges:
-        if not edge.drawn:
-            continue
+        is_step = ladder and (node.kind != "answer" or node.name == "otherwise")
+        graph.node(node.name, labels.card(node), group="steps" if is_step else None)
+    for edge in (edge for edge in diagram.edges if edge.drawn):
         color = edge.color if edge.kind == "points" or edge.state is not State.ACTIVE else INK
-        graph.edge(
-            edge.source,
-            edge.target,
-            f" {edge.label} " if edge.kind in ("yes", "no") else None,
-            color=tint(color, 0.35) if edge.state is State.IDLE else color,
-            penwidth=f"{1.2 + 3 * edge.weight:.1f}",
-            style="dashed" if edge.dashed else "solid",
-        )
-        if edge.kind == ("yes" if diagram.layout == "ladder" else "no"):
+        style = {
+            "color": tint(color, 0.35) if edge.state is State.IDLE else color,
+            "penwidth": f"{1.2 + 3 * edge.weight:.1f}",
+            "style": "dashed" if edge.dashed else "solid",
+        }
+        if edge.kind in ("yes", "no"):
+            graph.edge(edge.source, edge.target, f" {edge.label} ", **style)
+        else:
+            graph.edge(f"{edge.source}:e", f"{edge.target}:w", **style)
+        if edge.kind == ("yes" if ladder else "no"):
             graph.body.append(f'\t{{rank=same; "{edge.source}"; "{edge.target}"}}\n')
     return graph
 
@@ -126,8 +118,11 @@ class _Labels:
             diagram.classes,
             words(keys),
         ]
-        rows = [self._cell([heading], 700, 16), self._cell(texts, 700)]
-        return f'<<table border="0">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>>'
+        rows = [
+            self._cell([heading], 700, 16),
+            *(self._cell([text], 700) for text in texts if text),
+        ]
+        return "<" + _table(rows, 'border="0" cellpadding="1"') + ">"
 
     def card(self, node: Node) -> str:
         active, rows = node.state is State.ACTIVE, []
@@ -149,10 +144,10 @@ class _Labels:
             )
             rows.append(cells + self._bars(entry.bars, paper))
         if node.ending:
-            rows.append(self._cell(node.ending, span=3 if node.kind == "test" else 1))
+            is_test = node.kind == "test"
+            rows.append(self._cell(node.ending, span=3 if is_test else 1, fill=PAPER * is_test))
         frame = f'border="{1 + active}" color="{INK if active else BORDER}" bgcolor="{fill}"'
-        body = "".join(f"<tr>{row}</tr>" for row in rows)
-        return f'<<table {frame} cellborder="0" cellspacing="0" cellpadding="5">{body}</table>>'
+        return "<" + _table(rows, f'{frame} cellborder="0" cellspacing="0" cellpadding="5"') + ">"
 
     def _cell(
         self,
@@ -178,9 +173,10 @@ class _Labels:
         rows = [self._cell([bars.caption], 170, 9)]
         rows += [_bar(bars.mix, 7)] if bars.mix else []
         rows += [] if bars.coverage is None else [_bar([(MUTED, bars.coverage)], 3)]
-        body = "".join(f"<tr>{row}</tr>" for row in rows)
         painted = f' bgcolor="{fill}"' if fill else ""
-        return f'<td{painted}><table border="0" cellspacing="0" cellpadding="1">{body}</table></td>'
+        return (
+            f"<td{painted}>" + _table(rows, 'border="0" cellspacing="0" cellpadding="1"') + "</td>"
+        )
 
 
 _KEY_NAMES = {
@@ -195,6 +191,10 @@ _KEY_NAMES = {
 }
 
 
+def _table(rows: Sequence[str], attributes: str) -> str:
+    return f"<table {attributes}>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+
 def _bar(parts: Sequence[tuple[str, float]], height: int) -> str:
     widths = [(color, round(share * _BAR_WIDTH)) for color, share in parts]
     widths.append((TRACK, _BAR_WIDTH - sum(width for _, width in widths)))
@@ -205,7 +205,7 @@ def _bar(parts: Sequence[tuple[str, float]], height: int) -> str:
     )
     size = f'fixedsize="true" width="{sum(max(0, width) for _, width in widths)}" height="{height}"'
     frame = f'align="left" {size} border="0" cellspacing="0" cellpadding="0"'
-    return f"<td><table {frame}><tr>{cells}</tr></table></td>"
+    return f"<td>{_table([cells], frame)}</td>"
 
 
 def _span(span: Span) -> str:

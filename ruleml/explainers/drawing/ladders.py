@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 from ruleml.explainers.drawing.diagram import Diagram, Edge, Node, Span, State, Text
 from ruleml.explainers.drawing.palette import INK, MUTED
 from ruleml.explainers.drawing.subject import Subject, evidence_facts, key_text
-from ruleml.explainers.drawing.wording import name_text, number, signed, sum_text, words
+from ruleml.explainers.drawing.wording import number, signed, sum_text, words
 from ruleml.model import Decision, Output, OutputName, RuleGroup, RuleModel
 from ruleml.model.literals import count_text
 
@@ -50,10 +50,14 @@ def describe_chain(subject: Subject, budget: int) -> Diagram:
         passed = subject.state(place < winner)
         edges.append(onward(test.name, target, "0 or less", after - place - 1, "test", passed))
     nodes.append(_answer(subject, "otherwise", last.name, winner == len(tests)))
-    left_out = rules_left_out(subject, shown)
+    left_out = rules_left_out(subject, shown, "the most important of each test")
     if len(places) < len(tests):
         left_out = f"Showing {len(places):,} of {len(tests):,} tests. {left_out}".strip()
-    return subject.diagram("ladder", nodes, edges, left_out)
+    reading = ""
+    if len(tests) == 1:
+        yes, no = subject.name(tests[0].name), subject.name(last.name)
+        reading = f"Add up the points of the rules that match. Above 0 means {yes}, else {no}."
+    return subject.diagram("ladder", nodes, edges, left_out, reading)
 
 
 def describe_list(subject: Subject, budget: int) -> Diagram:
@@ -84,8 +88,10 @@ def describe_list(subject: Subject, budget: int) -> Diagram:
             [[Span(f"rule {len(rules)}:", MUTED)], *subject.heads_text(default.points)]
         ]
         final.facts["rules"] = [subject.entry(n_steps, True).facts]
-    left_out = rules_left_out(subject, [*shown, *range(n_steps, len(rules))])
-    reading = "Try the rules in order. The first one that matches decides."
+    left_out = rules_left_out(
+        subject, [*shown, *range(n_steps, len(rules))], "the first and the most important"
+    )
+    reading = "Try the rules in order. The first that matches decides; its points give the odds."
     return subject.diagram("ladder", nodes, edges, left_out, reading)
 
 
@@ -96,14 +102,13 @@ def onward(source: str, target: str, label: str, skipped: int, noun: str, state:
     return Edge(source, target, "no", label, dashed=bool(skipped), state=state)
 
 
-def rules_left_out(subject: Subject, shown: Collection[int]) -> str:
+def rules_left_out(subject: Subject, shown: Collection[int], chosen: str) -> str:
     total = len(subject.model.rules)
     if len(shown) == total:
         return ""
-    note = f"Showing the {len(shown):,} most important of {total:,} rules"
     if subject.trace:
-        note += f", favouring those that this {subject.unit} matches"
-    return f"{note}. The other {total - len(shown):,} are left out."
+        chosen = f"first those that this {subject.unit} matches, then {chosen}"
+    return f"Showing {len(shown):,} of {total:,} rules ({total - len(shown):,} left out): {chosen}."
 
 
 def _chain_rules(
@@ -128,6 +133,7 @@ def _lead_with_gain(subject: Subject, ranked: list[int]) -> list[int]:
 def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], reached: bool) -> Node:
     model, trace = subject.model, subject.trace
     place = model.output_index[test.name]
+    evidence = test.evidence or (None if place else model.evidence)
     ending: list[Text] = []
     if hidden := [index for index in owned if index not in shown]:
         note = f"{count_text(len(hidden), 'more rule')} not drawn"
@@ -137,7 +143,7 @@ def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], rea
                 f", with {signed(gain)} from the {len(matched):,} that this {subject.unit} matches"
             )
         ending.append(words(note))
-    facts = {"output": key_text(test.name), "start": test.start, **evidence_facts(test.evidence)}
+    facts = {"output": key_text(test.name), "start": test.start, **evidence_facts(evidence)}
     if trace and reached:
         facts["score"] = score = int(trace.scores[place])
         gains = [model.rules[index].points[test.name] for index in owned if index in trace.fired]
@@ -147,12 +153,12 @@ def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], rea
         "test",
         heading=[
             [Span(f"Test {place + 1}:", MUTED)],
-            [Span(f"{name_text(test.name)}?", INK, True)],
+            [Span(f"{subject.name(test.name)}?", INK, True)],
         ],
         details=[[[Span("start at ", MUTED), Span(number(test.start), INK, True)]]],
         entries=[subject.entry(index, False, reached) for index in owned if index in shown],
         ending=ending,
-        bars=subject.bars(test.evidence, test.name),
+        bars=subject.bars(evidence, test.name),
         color=subject.color(test.name),
         state=subject.state(reached),
         facts=facts,

@@ -92,7 +92,7 @@ def _ladder(board: Board) -> None:
     widths = [cards[edge.source].width + reach + cards[edge.target].width for edge in exits]
     pitch = max(widths, default=0) + 56
     heights = [max(cards[e.source].height, cards[e.target].height) + _STEP_GAP for e in exits]
-    total = sum(heights)
+    total = sum(heights) + cards["otherwise"].height
     n_columns = min(len(exits), round(sqrt(1.2 * total / pitch))) if total > _TALLEST_COLUMN else 1
     top = 26.0 if n_columns > 1 else 0.0
     x, y, passed, column = 0.0, top, 0.0, 1

@@ -30,7 +30,8 @@ def describe_network(subject: Subject, budget: int) -> Diagram:
     keys = [Key("solid", "adds points: the thicker, the more")] if edges else []
     if any(edge.dashed and edge.drawn for edge in edges):
         keys.append(Key("dashed", "takes points away"))
-    notes = [rules_left_out(subject, shown)]
+    kind = "label" if model.multilabel else "class"
+    notes = [rules_left_out(subject, shown, f"the most important for each {kind}")]
     if len(outputs) < len(model.outputs):
         noun = "labels" if model.multilabel else "classes"
         noun = noun if len(model.outputs) == len(model.classes) else "scores"

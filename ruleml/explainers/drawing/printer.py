@@ -23,6 +23,8 @@ _SETTINGS: Any = {
     **{
         key: value for key, value in rcParamsDefault.items() if key.startswith(("savefig.", "pdf."))
     },
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "pdf.fonttype": 42,
     "text.hinting": "none",
 }
@@ -33,9 +35,7 @@ def to_bytes(page: Block, face: Typeface, format: str, zoom: float) -> bytes:
     """`zoom` is the pixels of a PNG to one of the page."""
     buffer = io.BytesIO()
     with _SETTINGS_LOCK, rc_context(_SETTINGS):
-        figure = Figure(
-            (page.width / _CSS_DPI, page.height / _CSS_DPI), frameon=False, layout="none"
-        )
+        figure = Figure((page.width / _CSS_DPI, page.height / _CSS_DPI), frameon=False)
         figure.add_artist(_Painter(page, face))
         undated = {"CreationDate": None} if format == "pdf" else None
         figure.savefig(buffer, format=format, dpi=_CSS_DPI * zoom, metadata=undated)
@@ -73,7 +73,9 @@ class _Painter(Artist):
 def _trace(renderer: Any, pen: Any, shape: Shape, place: Affine2D) -> None:
     points = [point for _, step in shape.steps for point in step or [(0, 0)]]
     codes = [
-        _CODES.get(command, Path.CLOSEPOLY) for command, step in shape.steps for _ in step or [0]
+        _CODES.get(command, Path.CLOSEPOLY)
+        for command, step in shape.steps
+        for _ in step or [(0, 0)]
     ]
     pen.set_snap(False)
     pen.set_linewidth(shape.thickness * 72 / _CSS_DPI if shape.stroke else 0)

@@ -1,5 +1,6 @@
 """A model, and perhaps a row, as the parts from which every kind of diagram is built."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -94,9 +95,17 @@ class Subject:
             return self.color(name[0]) if name else LINE
         return LINE if isinstance(name, Helper) else palette.class_color(self._places[name])
 
+    def name(self, name: OutputName) -> str:
+        """A bare number would be lost among the figures, so it is called a class or a label."""
+        if isinstance(name, tuple):
+            return shorten(" + ".join(map(self.name, name)), 160) or "no label"
+        text = name_text(name)
+        kind = "label" if self.model.multilabel else "class"
+        return f"{kind} {text}" if re.fullmatch(r"[-+]?[\d.]+", text) else text
+
     def tag(self, name: OutputName, bold: bool = False) -> Phrase:
         """A name behind a dot of its colour."""
-        return [Span("●\N{NO-BREAK SPACE}", self.color(name)), Span(name_text(name), INK, bold)]
+        return [Span("●\N{NO-BREAK SPACE}", self.color(name)), Span(self.name(name), INK, bold)]
 
     def answer_text(self, chosen: Sequence[OutputName]) -> list[Phrase]:
         """A class, or some labels."""
@@ -113,13 +122,17 @@ class Subject:
         """The largest gains and losses, as in "+61 ● reject  −4 ● accept"."""
         strongest = sorted(points, key=lambda name: -abs(points[name]))[:most]
         phrases: list[Phrase] = [
-            [Span(f"{signed(points[name])} ", INK, True), *self.tag(name), Span(" ")]
+            [Span(f"{signed(points[name])} ", INK, True), *self.tag(name), Span("  ")]
             for name in sorted(strongest, key=lambda name: -points[name])
         ]
         return [*phrases, *_more(len(points) - len(phrases))] or words("no points")
 
     def bars(
-        self, evidence: Evidence | None, focus: OutputName | None = None, whole: float = 0.0
+        self,
+        evidence: Evidence | None,
+        focus: OutputName | None = None,
+        whole: float = 0.0,
+        against: bool = False,
     ) -> Bars | None:
         """Some rows' mix, captioned with the class in focus: by default, their commonest."""
         if evidence is None:
@@ -129,11 +142,11 @@ class Subject:
             (n for n in known if not isinstance(n, Helper)), key=self._places.__getitem__
         )
         if focus is None or isinstance(focus, Helper) or not self._counts(evidence, focus):
-            focus = max(names, key=evidence.share, default=None)
+            focus, against = max(names, key=evidence.share, default=None), False
         caption: list[Phrase] = [[Span(count_text(evidence.rows, self.unit), MUTED)]]
         mix = []
         if focus is not None and evidence.rows:
-            share = f"{percent_text(evidence.share(focus))} {shorten(name_text(focus), 40)}"
+            share = _share_text(evidence.share(focus), shorten(self.name(focus), 40), against)
             caption = [[*caption[0], Span(",", MUTED)], [Span(share, MUTED)]]
             mix = [
                 (self.color(n), evidence.share(n)) for n in (names if self.shows_mix else [focus])
@@ -167,7 +180,9 @@ class Subject:
             color=self.color(name) if name is not None and favours else LINE,
             body=pattern_text(rule.pattern),
             details=details,
-            bars=self.bars(rule.evidence, focus),
+            bars=self.bars(
+                rule.evidence, focus, against=self.shows_mix and not (favours or two_classes)
+            ),
             state=self.state(active),
             tip=rule_tip(index, rule),
             facts=rule_facts(index, rule) | ({} if self.trace is None else {"fired": active}),
@@ -195,13 +210,13 @@ class Subject:
                 Key("mix" if self.shows_mix else "share", f"{mix} the {self.unit}s covered")
             )
         if any(bar.coverage is not None for bar in bars):
-            keys.append(Key("coverage", f"their share of all training {self.unit}s"))
+            keys.append(Key("coverage", f"coverage of the training {self.unit}s"))
         if self.trace is not None:
             keys.append(Key("active", f"what counted for this {self.unit}"))
         return Diagram(
             title=name_text(model.target),
             subtitle=size_text(model),
-            reading=reading or decision_text(model),
+            reading=(reading or decision_text(model)) if model.rules else self._constant_text(),
             layout=layout,
             nodes=nodes,
             edges=edges,
@@ -210,6 +225,10 @@ class Subject:
             verdict=self._verdict(self.trace) if self.trace else (),
             left_out=left_out,
         )
+
+    def _constant_text(self) -> str:
+        answer = ", ".join(map(self.name, self.decide({})[:_MOST_LEGEND_CLASSES])) or "no label"
+        return f"There are no rules, so every {self.unit} gets the same answer: {answer}."
 
     def _counts(self, evidence: Evidence, name: OutputName) -> bool:
         """Whether the evidence knows the share of an output. It may count only some labels."""
@@ -228,7 +247,10 @@ class Subject:
         decider = self.model.decider
         if self.model.decision.picks_one:
             return [self.model.outputs[decider.winners(scores)[0]].name]
-        return [self.model.classes[place] for place in np.flatnonzero(decider.answers(scores)[0])]
+        return [
+            self.model.classes[place]
+            for place in np.flatnonzero(decider.answers(scores)[0]).tolist()
+        ]
 
     def _verdict(self, trace: Trace) -> Text:
         text = [[Span(f"This {self.unit}:")], *self.answer_text(trace.chosen)]
@@ -290,6 +312,10 @@ def key_text(name: OutputName) -> str:
     if isinstance(name, tuple):
         return " + ".join(map(str, name))
     return f"[{name.name}]" if isinstance(name, Helper) else str(name)
+
+
+def _share_text(share: float, name: str, against: bool) -> str:
+    return f"{percent_text(1 - share)} not {name}" if against else f"{percent_text(share)} {name}"
 
 
 def _more(count: int) -> list[Phrase]:

@@ -23,6 +23,7 @@ from ruleml.explainers.drawing.wording import (
     values_line,
     words,
 )
+from ruleml.explainers.influence import node_means
 from ruleml.kernels.subtrees import add_up_subtrees
 from ruleml.model import Evidence, Pattern, Tree
 from ruleml.model.literals import count_text, percent_text
@@ -31,7 +32,7 @@ _MOST_LEAF_HEADS = 3
 
 
 def describe_tree(subject: Subject, tree: Tree, deepest: int, budget: int) -> Diagram:
-    """One of the model's trees, opened where it holds the most rows."""
+    """One of the model's trees, opened where its splits matter most."""
     model, trace = subject.model, subject.trace
     groups = [place for place, group in enumerate(model.groups) if isinstance(group, Tree)]
     which = groups.index(model.groups.index(tree))
@@ -40,11 +41,11 @@ def describe_tree(subject: Subject, tree: Tree, deepest: int, budget: int) -> Di
     leaf = next((int(tree.leaves[i]) for i in reached if 0 <= i < len(tree.leaves)), None)
     path = _ancestry(tree, leaf)
     rows = _subtree_sums(tree, np.where(tree.splits.column < 0, tree.heads.rows, 0))
-    outline = _Outline(tree, rows, budget, deepest, path)
+    outline = _Outline(tree, _influence(tree), budget, deepest, path)
     evidence = outline.evidence(rows)
     nodes, edges = [], []
     for place, parent in outline.parents.items():
-        node = outline.node(place, f"All training {subject.unit}s")
+        node = outline.node(place, "All rows")
         node.bars = subject.bars(evidence[place], whole=rows[0]) if rows[0] else None
         node.state, node.facts = (
             subject.state(place in path),
@@ -61,7 +62,7 @@ def describe_tree(subject: Subject, tree: Tree, deepest: int, budget: int) -> Di
             edges.append(edge := outline.edge(place, rows[place] / rows[0] if rows[0] else 0.0))
             edge.mix, edge.state = node.bars.mix if node.bars else (), node.state
     reading = "Follow the conditions that hold, from left to right. The leaf decides."
-    notes = [outline.left_out(f"the most {subject.unit}s")]
+    notes = [outline.left_out("the splits matter most")]
     if len(model.groups) > 1:
         reading = f"Each tree gives a row the points of one leaf. {decision_text(model)}"
         others = len(model.rules) - sum(len(model.groups[place].rules) for place in groups)
@@ -100,7 +101,7 @@ def describe_bag(source: Any, bag: Any, which: int, deepest: int, budget: int) -
         nodes=nodes,
         edges=edges,
         keys=[Key("shade", "share of the bag's instances, from none to all")],
-        left_out=outline.left_out("the most instances"),
+        left_out=outline.left_out("the instances are"),
     )
 
 
@@ -179,13 +180,10 @@ class _Outline:
             for place, slot in drawn.items()
         }
 
-    def left_out(self, held: str) -> str:
-        if len(self.parents) == self.tree.n_nodes:
-            return ""
-        return (
-            f"Showing {len(self.parents):,} of {self.tree.n_nodes:,} nodes, opened where they hold "
-            f"{held}. The other {self.tree.n_nodes - len(self.parents):,} are left out."
-        )
+    def left_out(self, where: str) -> str:
+        shown, total = len(self.parents), self.tree.n_nodes
+        note = f"Showing {shown:,} of {total:,} nodes ({total - shown:,} left out)"
+        return f"{note}: it is opened where {where}." if shown < total else ""
 
 
 def _end_leaf(subject: Subject, node: Node, index: int) -> None:
@@ -204,6 +202,13 @@ def _end_leaf(subject: Subject, node: Node, index: int) -> None:
         node.ending = [subject.heads_text(points or rule.points, _MOST_LEAF_HEADS), label]
     if chosen:
         node.color = subject.color(chosen[0])
+
+
+def _influence(tree: Tree) -> np.ndarray:
+    """How far the splits at and under each node move the points of their rows."""
+    rows, means = node_means(tree, range(len(tree.outputs)))
+    steps = rows[1:] * np.abs(means[1:] - means[tree.parents[1:]]).sum(axis=1)
+    return _subtree_sums(tree, np.bincount(tree.parents[1:], steps, tree.n_nodes))
 
 
 def _ancestry(tree: Tree, leaf: int | None) -> list[int]:

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import groupby, pairwise, repeat
 from pathlib import Path
 
-from ruleml.explainers.drawing.diagram import Phrase, Span, Text
+from ruleml.explainers.drawing.diagram import NEW_LINE, Phrase, Span, Text
 from ruleml.explainers.drawing.shapes import Block, Line
 
 _LEADING = 1.4
@@ -35,7 +35,9 @@ class Typeface:
         """Text wrapped to a width. The block is as wide as its longest line."""
         lines: list[list[Span]] = []
         for piece, joint in self._pieces(text, width / size):
-            joined = _merged([*lines[-1], Span(joint, *lines[-1][-1][1:]), *piece]) if lines else []
+            joined = []
+            if joint != "\n":
+                joined = _merged([*lines[-1], lines[-1][-1]._replace(text=joint), *piece])
             if joined and self._ems(joined) * size <= width:
                 lines[-1] = joined
             else:
@@ -55,9 +57,10 @@ class Typeface:
 
     def _pieces(self, text: Text, ems: float) -> Iterator[tuple[Phrase, str]]:
         """Phrases, or the parts of those too long for a line, each with what joins it on."""
-        for phrase in text:
-            spelled = [span._replace(text=self._spell(span)) for span in phrase if span.text]
-            yield from self._parts(spelled, " ", ems, _BREAKS) if spelled else ()
+        for before, phrase in pairwise([NEW_LINE, *text]):
+            if spelled := [span._replace(text=self._spell(span)) for span in phrase if span.text]:
+                joint = " " if before and self._ems(spelled) <= ems else "\n"
+                yield from self._parts(spelled, joint, ems, _BREAKS)
 
     def _parts(
         self, phrase: Phrase, joint: str, ems: float, breaks: Sequence[str]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ruleml.data.columns import Value
-from ruleml.explainers.drawing.diagram import Phrase, Span, Text
+from ruleml.explainers.drawing.diagram import NEW_LINE, Phrase, Span, Text
 from ruleml.explainers.drawing.palette import MUTED
 from ruleml.model import (
     Condition,
@@ -70,6 +70,7 @@ def pattern_text(pattern: Pattern, whole: bool = False) -> list[Phrase]:
     shown = pattern.conditions if whole else pattern.conditions[:_MOST_CONDITIONS]
     for place, condition in enumerate(shown):
         first, *rest = _condition(condition, len(pattern) == 1, whole)
+        phrases += [NEW_LINE] if place and isinstance(condition, InstanceCount) else []
         phrases += [[Span("and ", MUTED), *first] if place else first, *rest]
     if hidden := len(pattern) - len(shown):
         phrases.append([Span(f"and {count_text(hidden, 'more condition')}", MUTED)])
@@ -92,9 +93,9 @@ def values_line(values: Mapping[str, str]) -> Text:
 def _condition(condition: Condition, alone: bool, whole: bool) -> list[Phrase]:
     if isinstance(condition, InstanceCount):
         amount = str(replace(condition, pattern=Pattern())).removesuffix(" any values")
-        inner = (
-            pattern_text(condition.pattern, whole) if condition.pattern else [[Span("any values")]]
-        )
+        if not condition.pattern:
+            return [[Span(amount.rpartition(" ")[0], bold=True)], [Span("in all")]]
+        inner = pattern_text(condition.pattern, whole)
         inner[0] = [Span("(", MUTED), *inner[0]]
         inner[-1] = [*inner[-1], Span(")", MUTED)]
         return [[Span(amount, bold=True)], *inner]

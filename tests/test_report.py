@@ -1,0 +1,190 @@
+"""The HTML report: its figures, what it keeps private, and how it behaves in a browser."""
+
+import html
+import json
+import os
+import re
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import confusion_matrix, f1_score
+
+import ruleml
+from ruleml.explainers import reporting
+from tests.engines import require
+from tests.frames import MESSY_RULES, messy_frame
+from tests.models import SHAPES, edge_data, random_model
+from tests.test_draw import big_model
+from tests.test_notebook import Page
+
+MODEL = ruleml.parse(MESSY_RULES)
+
+
+@pytest.fixture
+def page_of(tmp_path):
+    def write(model, *data, **options):
+        ruleml.report(model, tmp_path / "report.html", *data, **options)
+        return (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    return write
+
+
+def table(page, name):
+    body = re.search(rf'id="{name}".*?<tbody>(.*?)</tbody>', page, re.S)[1]
+    return [
+        [" ".join(Page(cell).text.split()) for cell in re.findall(r"<td.*?</td>", row, re.S)]
+        for row in body.split("</tr>")[:-1]
+    ]
+
+
+def test_errors_and_coverage_agree_with_pandas_and_scikit_learn(page_of):
+    X, y = messy_frame()
+    y = y.mask(np.arange(400) % 7 == 0, "accept")
+    page, predicted = page_of(MODEL, X, y), MODEL.predict(X)
+    assert table(page, "confusion") == confusion_matrix(y, predicted).astype(str).tolist()
+    assert f"<b>{(y == predicted).mean():.1%}</b> accuracy" in page
+    missing = X["income"].isna()
+    expected = [
+        str(missing.sum()),
+        f"{missing.mean():.0%}",
+        f"{y[missing].eq('reject').mean():.0%}",
+    ]
+    assert table(page, "rule-table")[0][-3:] == expected
+    assert table(page_of(MODEL, X), "rule-table")[0][-2:] == expected[:2]
+
+
+def test_a_class_that_the_model_never_saw_counts_as_errors(page_of):
+    X, y = messy_frame()
+    page = page_of(MODEL, X, y.mask(np.arange(400) < 40, "withdrawn"))
+    assert table(page, "tallies")[-1][:3] == ["withdrawn (unknown to the model)", "40", "40"]
+    assert "<b>90.0%</b> accuracy" in page
+
+
+def test_labels_are_matched_by_name(page_of):
+    model = random_model("threshold")
+    X = edge_data(model, 50)
+    Y = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (50, 4)), columns=model.classes)
+    page = page_of(model, X, Y.iloc[:, ::-1])
+    assert f"<b>{f1_score(Y, model.predict(X), average='micro'):.1%}</b> micro-F1" in page
+
+
+def test_many_classes_list_their_commonest_mistakes(page_of):
+    model, X = big_model("set", 20, 19), np.zeros((5, 20))
+    page = page_of(model, X, ["kind 000", "kind 003", "kind 007", "kind 007", "kind 007"])
+    assert [(row[0][-3:], row[2]) for row in table(page, "mistakes")] == [
+        ("007", "3"),
+        ("003", "1"),
+    ]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_model_has_a_report(shape, page_of):
+    model = random_model(shape, 1)
+    X = edge_data(model, 30)
+    page = page_of(model, X, model.predict(X), cases=[4])
+    assert len(table(page, "rule-table")) == len(model.rules)
+    assert "<b>100.0%</b>" in page and "position 4" in page
+    assert ruleml.parse(html.unescape(re.search(r"<pre.*?>(.*?)</pre>", page, re.S)[1])).to_text()
+
+
+def test_a_forest_lists_its_most_important_leaves_with_their_true_coverage(page_of, monkeypatch):
+    monkeypatch.setattr("ruleml.model.rule_model._MOST_PRINTED_LEAVES", 5)
+    monkeypatch.setattr(reporting, "_MOST_LEAVES", 6)
+    model = random_model("forest")
+    X = edge_data(model, 100)
+    page = page_of(model, X, model.predict(X))
+    listed = {int(row[0]) - 1: int(row[-3]) for row in table(page, "rule-table")}
+    covered = model.firing(X).sum(axis=0)
+    assert listed == {i: covered[i] for i in ruleml.importances(model, X, by="rule").index[:6]}
+    assert f"6 most important of {len(model.rules)} rules" in page
+
+
+def test_it_holds_no_rows_but_the_cases(page_of):
+    X, y = messy_frame(50)
+    X["age (years)"], X["member"] = 987_600 + np.arange(50), False
+    X["region"], X["name"] = [f"secret {i}" for i in range(50)], "secret"
+    page = page_of(MODEL, X, y)
+    assert "secret" not in page and "9876" not in page
+    assert set(re.findall(r"9876\d\d", page_of(MODEL, X, y, cases=[7]))) == {"987607"}
+    assert set(re.findall(r"9876\d\d", page_of(MODEL, X, cases=2))) == {"987600", "987601"}
+
+
+def test_it_links_to_nothing_outside(page_of):
+    page = page_of(MODEL, *messy_frame()).replace('xmlns="http://www.w3.org/2000/svg"', "")
+    assert not re.search(r'https?:|src=|url\(|@import|href="[^#]', page)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.pdf", {}, r"\.html"),
+        ("a.html", {"y": ["accept"]}, "without X"),
+        ("a.html", {"cases": 2}, "Pass X"),
+        ("a.html", {"X": messy_frame(5)[0], "cases": [5]}, "from 0 to 4"),
+        ("a.html", {"X": messy_frame(5)[0], "cases": [True, False]}, "List positions"),
+        ("a.html", {"X": messy_frame(5)[0], "y": ["accept"] * 4}, "5"),
+    ],
+)
+def test_bad_arguments_are_named_and_nothing_is_written(name, options, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        ruleml.report(MODEL, tmp_path / name, **options)
+    assert not list(tmp_path.iterdir())
+
+
+VISIT = """<script>
+const seen = {};
+const numbers = () => [...document.querySelectorAll("#rule-table tbody tr")]
+  .filter((row) => row.offsetHeight).map((row) => Number(row.cells[0].textContent));
+const set = (id, value) => {
+  document.getElementById(id).value = value;
+  document.getElementById(id).dispatchEvent(new Event("input"));
+  return numbers();
+};
+const points = document.querySelectorAll("#rule-table th button")[2];
+seen.first = numbers();
+points.click(); seen.descending = numbers();
+points.click(); seen.ascending = numbers();
+seen.searched = set("search", "AGE > 60");
+seen.count = document.getElementById("shown").textContent;
+seen.markup = set("search", "</" + "script>");
+set("search", "");
+seen.by_class = set("output", "1");
+[...document.querySelectorAll("[data-column]")].find((a) => a.textContent === "signup").click();
+seen.by_column = numbers();
+seen.injected = "injected" in window;
+seen.wider_than_window = document.documentElement.scrollWidth > innerWidth;
+seen.spilled = [...document.querySelectorAll("[data-node] text")].filter((text) => {
+  const frame = text.closest("[data-node]").querySelector("path").getBoundingClientRect();
+  return text.getBoundingClientRect().right > frame.right;
+}).length;
+document.body.textContent = JSON.stringify(seen);
+</script>"""
+
+
+def test_in_a_browser_the_table_sorts_and_filters_and_names_stay_text(page_of, tmp_path):
+    require("chromium")
+    name = "</script><script>injected = 1</script>"
+    model = ruleml.parse(MESSY_RULES.replace('"north"', f'"{name}"'))
+    page = page_of(model, *messy_frame(), title=name)
+    (tmp_path / "visit.html").write_text(page.replace("</body>", VISIT + "</body>"), "utf-8")
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update"]
+    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    flags += [f"--user-data-dir={tmp_path / 'profile'}", "--window-size=600,800", "--dump-dom"]
+    command = ["chromium", *flags, (tmp_path / "visit.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=180)
+    assert json.loads(re.search(r"<body>(\{.*?\})", dom.stdout)[1]) == {
+        "first": [1, 2, 3, 4],
+        "descending": [3, 1, 4, 2],
+        "ascending": [2, 4, 1, 3],
+        "searched": [2],
+        "count": "1 of 4 shown",
+        "markup": [3],
+        "by_class": [4, 3],
+        "by_column": [4],
+        "injected": False,
+        "wider_than_window": False,
+        "spilled": 0,
+    }
