@@ -118,8 +118,7 @@ def check_bags(bags: Any) -> BagList:
         bags = [records_frame(bag, None) if isinstance(bag, list) else bag for bag in bags]
         if isinstance(bags[0], pd.DataFrame):
             unique_names(bags[0].columns, "Bag 0")
-        for number, bag in enumerate(bags):
-            _check_columns(number, bag, bags[0])
+        bags = [_aligned(number, bag, bags[0]) for number, bag in enumerate(bags)]
     return BagList(bags, np.cumsum([0, *sizes], dtype=np.int64))
 
 
@@ -168,8 +167,8 @@ def _describes_bags(bags: Bags, j: int) -> bool:
 def _stack_frames(bags: list[pd.DataFrame]) -> pd.DataFrame | Source:
     names, dtypes = bags[0].columns, bags[0].dtypes
     if len(names) and all(isinstance(d, np.dtype) and d.kind in "iuf" for d in set(dtypes)):
-        arrays = [bag.to_numpy() for bag in bags if bag.columns.equals(names)]
-        if len(arrays) == len(bags) and all(array.dtype.kind in "iuf" for array in arrays):
+        arrays = [bag.to_numpy() for bag in bags]
+        if all(array.dtype.kind in "iuf" for array in arrays):
             # One matrix spares pandas' cost for each column.
             matrix = np.concatenate(arrays)
             # Integers that are too large must meet the usual refusal, not be rounded here.
@@ -199,18 +198,24 @@ def _as_bag(number: int, bag: Any) -> Any:
     return array
 
 
-def _check_columns(number: int, bag: Any, first: Any) -> None:
+def _aligned(number: int, bag: Any, first: Any) -> Any:
+    """The bag with its columns in the order of the first one's."""
     if isinstance(bag, pd.DataFrame) != isinstance(first, pd.DataFrame):
         raise ValueError(f"Bag {number} and bag 0 must both be frames, or both arrays.")
-    if isinstance(bag, pd.DataFrame) and not bag.columns.equals(first.columns):
-        unique_names(bag.columns, f"Bag {number}")
-        if odd := bag.columns.symmetric_difference(first.columns, sort=False).tolist():
+    if not isinstance(bag, pd.DataFrame):
+        if bag.shape[1] != first.shape[1]:
             raise ValueError(
-                f"Bag {number} and bag 0 differ in the columns {odd[:10]}. "
+                f"Bag {number} has {bag.shape[1]} columns, but bag 0 has {first.shape[1]}. "
                 "Give all bags the same columns."
             )
-    elif bag.shape[1] != first.shape[1]:
+        return bag
+    # Slices of one frame share their labels, which saves comparing them.
+    if bag.columns.values is first.columns.values or bag.columns.equals(first.columns):
+        return bag
+    unique_names(bag.columns, f"Bag {number}")
+    if odd := bag.columns.symmetric_difference(first.columns, sort=False).tolist():
         raise ValueError(
-            f"Bag {number} has {bag.shape[1]} columns, but bag 0 has {first.shape[1]}. "
+            f"Bag {number} and bag 0 differ in the columns {odd[:10]}. "
             "Give all bags the same columns."
         )
+    return bag[first.columns]

@@ -55,9 +55,13 @@ class Scorecard:
         return self.limits.total_conditions - sum(test.size for test in self.tests)
 
     @property
+    def is_full(self) -> bool:
+        return not self.room or len(self.tests) == self.limits.rules
+
+    @property
     def is_done(self) -> bool:
         """Whether it is full, or gets every bag right with too few conditions for luck."""
-        if not self.room or len(self.tests) == self.limits.rules:
+        if self.is_full:
             return True
         truth, _, odds, _ = self.scores
         said = odds == odds.max(axis=0) if self.exclusive else odds > 1
@@ -71,6 +75,8 @@ class Scorecard:
         """
         promise = np.full(self.heads.shape[1], np.inf)
         least = _CLEAR_WORTH * self.search.price if clear else _LEAST_WORTH
+        classes = range(len(promise)) if clear and self.exclusive else ()
+        first_pulls = [self.pull(k, _CLEAR_RIDGE) for k in classes]
         while promise.max() > least and not self.is_done:
             output = int(promise.argmax())
             pull = self.pull(output, _CLEAR_RIDGE if clear else _PRIOR.ridge)
@@ -82,6 +88,16 @@ class Scorecard:
                 if clear:
                     self._revise(output)
                 yield
+        self._describe_rest(first_pulls, least)
+
+    def _describe_rest(self, first_pulls: list[Pull], least: float) -> None:
+        """Give a class that wins only by default its own test, so that its bags have a reason."""
+        for output, pull in enumerate(first_pulls):
+            if self.is_full or (self.heads[1:, output] > 0).any():
+                continue
+            test = self.search.best(pull, self.room, thorough=True)
+            if test.worth > least and pull.gradients @ self.search.passes(test) > 0:
+                self.add(test, output)
 
     def add(self, test: Test, output: int) -> None:
         """Give a test points for this output, and for any others that they pay for."""

@@ -23,8 +23,14 @@ from ruleml.learners.base import Classifier
 from ruleml.model import Explanation, OnDemand, Tree
 
 _LEAST_PROBABILITY = 1e-12
+_FEWEST_TREES, _MOST_TREES, _MOST_ENTRIES = 16, 300, 64_000_000
 # Bags are encoded and classified in runs of about this many instances.
 _RUN_INSTANCES = 2**13
+
+
+def _affordable_trees(bags: Bags, max_depth: int) -> int:
+    entries_a_tree = np.minimum(bags.sizes * (max_depth + 1), 2 ** min(max_depth + 1, 40)).sum()
+    return int(np.clip(_MOST_ENTRIES // entries_a_tree, _FEWEST_TREES, _MOST_TREES))
 
 
 def _gives_probabilities(self: "BagClassifier") -> bool:
@@ -48,8 +54,11 @@ class BagClassifier(Classifier):
     estimator : classifier or None
         Any scikit-learn classifier. By default, a ridge regression on all regions is averaged with
         extra trees on those that go most with the classes.
-    encoding, values, n_estimators, max_depth, n_clusters, max_samples, categorical_features
-        As in `BagEncoder`, but with more and deeper trees.
+    n_estimators : int or None
+        The number of trees. None means 300, and down to 16 where more would give the encoded
+        bags over 64 million entries.
+    encoding, values, max_depth, n_clusters, max_samples, categorical_features
+        As in `BagEncoder`, but with deeper trees.
     random_state, n_jobs, verbose
         As in scikit-learn. `random_state` also seeds an `estimator` that has no seed of its own.
 
@@ -85,6 +94,7 @@ class BagClassifier(Classifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BagEncoder._parameter_constraints,
         "estimator": [HasMethods(["fit", "predict"]), None],
+        "n_estimators": [*BagEncoder._parameter_constraints["n_estimators"], None],
     }
     del _parameter_constraints["sparse_output"]
 
@@ -94,7 +104,7 @@ class BagClassifier(Classifier):
         *,
         encoding: str = "path",
         values: str = "shares",
-        n_estimators: int = 300,
+        n_estimators: int | None = None,
         max_depth: int = 8,
         n_clusters: int = 100,
         max_samples: int | None = 20_000,
@@ -118,8 +128,10 @@ class BagClassifier(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "BagClassifier":
         """Learn from a list of bags, with a class or a row of labels and a weight for each."""
         _, target, weights, bags = self._learn_training(X, y, sample_weight)
+        assert bags is not None
         settings = self.get_params(deep=False)
         del settings["estimator"]
+        settings["n_estimators"] = self.n_estimators or _affordable_trees(bags, self.max_depth)
         self.encoder_ = BagEncoder(**settings).set_output(transform="default")
         encoded = self.encoder_.fit_transform(bags)
         self._profile = Profile.of(encoded, target.matrix.toarray(), weights)

@@ -16,8 +16,9 @@ from ruleml.data.bags import BagList, Bags, check_bags
 from ruleml.data.table import Table
 from ruleml.learners.bags.counting import Piece, count_bags, join_pieces
 from ruleml.learners.bags.regions import ClusterRegions, Regions, TreeRegions
+from ruleml.learners.bags.trees import RegionGrower
 from ruleml.learners.base import Estimator
-from ruleml.learners.random_trees.growth import grow_trees, sample_rows, tree_seeds
+from ruleml.learners.random_trees.growth import sample_rows, tree_seeds
 from ruleml.learners.running import map_jobs, with_progress
 from ruleml.model import Tree
 
@@ -157,6 +158,10 @@ class BagEncoder(TransformerMixin, Estimator):
         rows = sample_rows(int(bags.starts[-1]), self.max_samples, seed)
         if rows is not None and isinstance(bags, BagList) and bags.n_cells > 4 * _RUN_CELLS:
             sample = self._learn_features(bags.thinned(rows)).instances
+            # Of a column that is empty in the sample, not even the kind is known.
+            arrays = zip(sample.columns, sample.arrays, strict=False)
+            empty = {column.name for column, values in arrays if np.isnan(values).all()}
+            self._schema = self._schema.keep(set(self._schema.index) - empty)
         else:
             bags = self._learn_features(bags)
             sample = bags.instances if rows is None else bags.instances.take(rows)
@@ -170,13 +175,8 @@ class BagEncoder(TransformerMixin, Estimator):
             )
         if self.encoding == "kmeans":
             return ClusterRegions(sample, self.n_clusters, seed)
-        trees = grow_trees(
-            sample,
-            self.n_estimators,
-            max_depth=self.max_depth,
-            random_state=seed,
-            n_jobs=self.n_jobs,
-        )
+        grower = RegionGrower(sample, self.max_depth)
+        trees = grower.all_splits(self.n_estimators, seed, self.n_jobs)
         return TreeRegions(trees, sample, self.encoding == "terminal", self.max_depth)
 
     def _encode(self, bags: Bags | BagList) -> csr_array:

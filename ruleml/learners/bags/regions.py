@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ruleml.data.numeric import learn_numeric
+from ruleml.data.numeric import Matrix, learn_numeric
 from ruleml.data.table import Table
 from ruleml.kernels.bits import unpack
 from ruleml.kernels.routing import find_leaves
@@ -55,7 +56,7 @@ class TreeRegions:
         leaves = np.empty((len(self.trees), instances.n_rows), np.int32)
         for splits, found in zip(self.trees, leaves, strict=True):
             find_leaves(splits, places, values, found)
-        return self.node_regions.take(leaves + self.node_starts[:-1, None])
+        return self.node_regions.take(leaves + self.node_starts[:-1, None].astype(np.int32))
 
     def members(self, instances: Table, regions: Sequence[int]) -> np.ndarray:
         return unpack(cover(list(map(self.pattern, regions)), instances), instances.n_rows)
@@ -100,7 +101,7 @@ class ClusterRegions:
         # On several threads the centres would depend on the order in which sums arrive.
         with warnings.catch_warnings(), threadpool_limits(1, "openmp"):
             warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters
-            kmeans.fit(self.coding.encode(table))
+            kmeans.fit(_with_small_indices(self.coding.encode(table)))
         self.centres = kmeans.cluster_centers_[np.unique(kmeans.labels_)]
         self.parents = np.full(len(self.centres), -1, np.int32)
 
@@ -116,3 +117,11 @@ class ClusterRegions:
 
     def names(self) -> Iterator[str]:
         return (f"cluster {number}" for number in range(len(self.centres)))
+
+
+def _with_small_indices(matrix: Matrix) -> Matrix:
+    """scikit-learn's k-means refuses 64-bit indices."""
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    indices, starts = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return csr_array((matrix.data, indices, starts), matrix.shape)
