@@ -62,6 +62,8 @@ def beside_peer(X: Any, Y: np.ndarray, train: Any, test: Any, rounds: int) -> di
     known, new = datasets.take(X, train), datasets.take(X, test)
     clf, seconds = harness.timed(AdaBoostMHClassifier(rounds).fit, known, Y[train])
     ours = datasets.multilabel_scores(Y[test], clf.predict(new), clf.predict_proba(new))
+    clf = AdaBoostMHClassifier().fit(known, Y[train])
+    defaults = datasets.multilabel_scores(Y[test], clf.predict(new), clf.predict_proba(new))
     known, new = datasets.prepare_for_peers(known, new)
     # In the forms that its trees read, so that it does not convert them in each round.
     known = (known.tocsc() if sparse.issparse(known) else known).astype(np.float32)
@@ -69,8 +71,10 @@ def beside_peer(X: Any, Y: np.ndarray, train: Any, test: Any, rounds: int) -> di
     chances = np.column_stack([member.predict_proba(new) @ member.classes_ for member in members])
     theirs = datasets.multilabel_scores(Y[test], (chances > 0.5).astype(int), chances)
     return {
+        "micro-F1, defaults": defaults["micro_f1"],
         "micro-F1": ours["micro_f1"],
         "peer's micro-F1": theirs["micro_f1"],
+        "LRAP, defaults": defaults["lrap"],
         "LRAP": ours["lrap"],
         "peer's LRAP": theirs["lrap"],
         "fit s": seconds,
@@ -88,7 +92,7 @@ def peer(arguments: argparse.Namespace) -> str:
         results = [beside_peer(X, Y.to_numpy(), *split, arguments.rounds) for split in splits]
         rows[name] = pd.DataFrame(results).mean()
     table = pd.DataFrame(rows).T.rename_axis("set")
-    scores, times = list(table.columns[:4]), list(table.columns[4:])
+    scores, times = list(table.columns[:6]), list(table.columns[6:])
     return harness.markdown(harness.with_means(table, times), dict.fromkeys(scores, ".3f"))
 
 

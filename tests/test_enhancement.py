@@ -7,14 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
-from sklearn.datasets import make_multilabel_classification
+from sklearn.datasets import load_iris, make_multilabel_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
 import ruleml
 from ruleml import LabelEnhancer, LIEMLClassifier
 from ruleml.learners.calibration import fit_sigmoid, fit_temperature
-from ruleml.learners.enhancement.low_rank import enhance
+from ruleml.learners.enhancement.low_rank import FEATURE_SCALE, enhance
 from ruleml.learners.enhancement.regression import Kernel, Loss, regress
 from tests.frames import messy_frame
 
@@ -29,25 +29,31 @@ def planted(n_rows, seed=0):
 
 def test_enhancement_reaches_the_papers_fixed_point():
     X, U = planted(30)
-    (n, d), t, y, mu, lam = X.shape, 6, np.sign(U).T, 2e-3, 1.0
-    Z, tau = np.vstack([y, X.T, np.ones(n)]), min(3.8 * t * n / lam, d * n)
-    for _ in range(1500):
+    (n, d), t, y, mu, lam = X.shape, 6, np.sign(U).T, 5e-3, 1.0
+    Z, tau = np.vstack([y, FEATURE_SCALE * X.T, np.ones(n)]), min(3.8 * t * n / lam, d * n)
+    for _ in range(3000):
         Z[:t] += tau * lam / (t * n) * y * expit(-y * Z[:t])
-        Z[t:-1] -= tau / (d * n) * (Z[t:-1] - X.T)
+        Z[t:-1] -= tau / (d * n) * (Z[t:-1] - FEATURE_SCALE * X.T)
         left, values, right = np.linalg.svd(Z, full_matrices=False)
         Z = left * np.maximum(values - tau * mu, 0) @ right
-        Z[-1] = 1
+        Z[-1] = FEATURE_SCALE
     alpha = mu * t * np.sqrt(n) / lam
     ours = enhance(X, y.T, np.ones(n), alpha, lam, None, np.random.RandomState(0))
-    assert_allclose(ours, Z[:t].T, atol=0.05)
+    assert_allclose(ours, Z[:t].T, rtol=0.02)  # ours stops once steps are small
 
 
 def test_enhancement_recovers_hidden_degrees():
     X, U = planted(300)
     labels = LabelEnhancer().fit_transform(X, U > 0)
-    assert (np.sign(labels) == np.sign(U)).mean() > 0.99
+    assert (np.sign(labels) == np.sign(U)).mean() > 0.98
     for found, true in zip(labels.T, U.T, strict=True):
-        assert np.corrcoef(found, true)[0, 1] > np.corrcoef(true > 0, true)[0, 1] + 0.05
+        assert np.corrcoef(found, true)[0, 1] > np.corrcoef(true > 0, true)[0, 1] + 0.1
+
+
+def test_flowers_near_another_species_get_the_lowest_degrees():
+    X, y = load_iris(return_X_y=True)
+    degrees, petals = LabelEnhancer().fit_transform(X, y)[y == 2, 2], X[y == 2, 2:].sum(axis=1)
+    assert np.corrcoef(degrees, petals)[0, 1] > 0.5
 
 
 def test_the_enhancer_takes_raw_frames_and_names_its_output():

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from ruleml.data.table import Table
 
-Matrix = np.ndarray | csr_array
+Matrix: TypeAlias = np.ndarray | csr_array
 
 # A value further out than this many spreads is as good as infinite, and its square stays finite.
 _FARTHEST = 1e6

@@ -59,6 +59,24 @@ def add_rows(
 
 
 @kernel
+def reweigh(
+    masses: np.ndarray,
+    rows: np.ndarray,
+    factors: np.ndarray,
+    total: np.ndarray,
+    changes: np.ndarray,
+) -> None:
+    """Multiply the masses of `rows`, keep up their `total`, and note the `changes`."""
+    for place in range(len(rows)):
+        row = rows[place]
+        for k in range(len(total)):
+            change = masses[row, k] * (factors[k] - 1)
+            changes[place, k] = change
+            masses[row, k] *= factors[k]
+            total[k] += change
+
+
+@kernel
 def split_gain(side: np.ndarray, relevant: np.ndarray, judge: Judge, gains: np.ndarray) -> float:
     """The weight saved by giving `side` and the rest their own outputs, by label and in all.
 

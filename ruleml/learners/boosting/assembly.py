@@ -7,6 +7,7 @@ from ruleml.learners.base import Training
 from ruleml.learners.boosting.codes import distances
 from ruleml.learners.boosting.rounds import SCALE, Booster
 from ruleml.learners.lad.translation import to_patterns
+from ruleml.learners.thresholds import least_labels, varying_labels
 from ruleml.model import (
     Decision,
     Evidence,
@@ -26,7 +27,7 @@ _CERTAIN = 20
 def label_model(booster: Booster, data: Training) -> RuleModel:
     """Each label that varies has the points of its own column of the booster."""
     target, constants = data.target, data.target.constants()
-    free = np.array([constant is None for constant in constants])
+    free = varying_labels(target)
     starts = np.where([bool(constant) for constant in constants], 1, -1) * _CERTAIN * SCALE
     starts[free] = booster.start
     patterns, points = _merged(booster)
@@ -36,10 +37,7 @@ def label_model(booster: Booster, data: Training) -> RuleModel:
         Output(label, start, SCALE, constant=constant)
         for label, start, constant in zip(target.classes, starts, constants, strict=True)
     ]
-    every_row_has_one = bool((target.matrix @ free).all())
-    return _model(
-        data, outputs, patterns, heads, Decision.THRESHOLD, Link.SIGMOID, every_row_has_one
-    )
+    return _model(data, outputs, patterns, heads, Decision.THRESHOLD, Link.SIGMOID)
 
 
 def class_model(booster: Booster, data: Training, words: np.ndarray) -> RuleModel:
@@ -54,7 +52,7 @@ def class_model(booster: Booster, data: Training, words: np.ndarray) -> RuleMode
         Output(label, start, scale)
         for label, start in zip(data.target.classes, heads[0], strict=True)
     ]
-    return _model(data, outputs, patterns, heads[1:], Decision.HIGHEST, Link.SOFTMAX, False)
+    return _model(data, outputs, patterns, heads[1:], Decision.HIGHEST, Link.SOFTMAX)
 
 
 def _merged(booster: Booster) -> tuple[list[Pattern], np.ndarray]:
@@ -74,7 +72,6 @@ def _model(
     heads: np.ndarray,
     decision: Decision,
     link: Link,
-    at_least_one: bool,
 ) -> RuleModel:
     table, target, weights = data.table, data.target, data.weights
     classes, by_class, rules = target.classes, target.matrix.T.astype(np.float64), []
@@ -93,7 +90,7 @@ def _model(
         [RuleGroup(rules)],
         decision,
         link,
-        min_labels=int(at_least_one),
+        min_labels=least_labels(target),
         target=target.name,
         evidence=Evidence.of(target, weights),
     )

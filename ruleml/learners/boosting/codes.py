@@ -30,7 +30,7 @@ def _random_words(n_classes: int, n_bits: int, random: np.random.RandomState) ->
     needed = (n_classes - 1).bit_length()
     if n_bits < needed:
         raise ValueError(
-            f"output_code={n_bits} bits cannot tell {n_classes} classes apart. Give {needed} or more."
+            f"output_code={n_bits} is too few bits for {n_classes} classes. Give {needed} or more."
         )
 
     def draw() -> np.ndarray:

@@ -15,6 +15,7 @@ from ruleml.learners.boosting.relevance import relevance
 from ruleml.learners.boosting.rounds import Booster, Settings
 from ruleml.learners.boosting.stumps import Candidates
 from ruleml.learners.running import with_progress
+from ruleml.learners.thresholds import varying_labels
 
 _MOST_PASSES = 4
 
@@ -131,9 +132,9 @@ class AdaBoostMHClassifier(RuleClassifier):
         if target.multilabel:
             if self.output_code is not None:
                 raise ValueError("output_code needs one class a row. Leave it out for labels.")
-            vars(self).pop("code_words_", None)
-            varying = [constant is None for constant in target.constants()]
-            booster = self._boost_labels(candidates, target.matrix.toarray()[:, varying], weights)
+            self.__dict__.pop("code_words_", None)
+            truth = target.matrix.toarray()[:, varying_labels(target)]
+            booster = self._boost_labels(candidates, truth, weights)
             self.model_ = label_model(booster, data)
         else:
             words = code_words(self.output_code, len(target.classes), own_random(self.random_state))

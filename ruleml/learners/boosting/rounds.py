@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruleml.kernels.boosting import CLEARLY, Judge, add_rows, best_stump, move_cut, split_gain
+from ruleml.kernels.boosting import (
+    CLEARLY,
+    Judge,
+    add_rows,
+    best_stump,
+    move_cut,
+    reweigh,
+    split_gain,
+)
 from ruleml.kernels.patterns import AT_MOST
 from ruleml.learners.boosting.stumps import Candidates
 
@@ -49,6 +57,7 @@ class Booster:
         self.index, self.n_labels = candidates.binned.index, truth.shape[1]
         self.masses = np.ascontiguousarray(np.hstack([truth, ~truth]) * weights[:, None])
         self.scale, self.total = np.ones(2 * self.n_labels), self.masses.sum(axis=0)
+        self.changes = np.empty_like(self.masses[: len(truth) // 2])
         self.pairs = self.total.sum()
         self.smoothing = settings.smoothing
         # The more labels there are, the larger the best gain that chance brings to one of them.
@@ -145,7 +154,7 @@ class Booster:
 
     def _outputs(self, masses: np.ndarray, rate: float) -> np.ndarray:
         """A block's points: the smoothed log-odds of its weights."""
-        present, absent = (masses * self.scale + self.smoothing).reshape(2, -1)
+        present, absent = (masses.clip(0) * self.scale + self.smoothing).reshape(2, -1)
         return np.rint(rate * SCALE * np.log(present / absent)).astype(np.int64)
 
     def _shift(self, points: np.ndarray) -> None:
@@ -158,14 +167,12 @@ class Booster:
             self.scale *= factors
             covered, factors = ~covered, 1 / factors
         rows = np.flatnonzero(covered)
-        changes = self.masses[rows] * (factors - 1)
-        self.masses[rows] += changes
-        self.total += changes.sum(axis=0)
+        reweigh(self.masses, rows, factors, self.total, self.changes)
         np.maximum(self.peak, self.total, out=self.peak)
         if (self.peak > _MOST_DRIFT * self.total).any():
             self._refresh()
         else:
-            add_rows(self.index, rows, changes, self.total, self.sums)
+            add_rows(self.index, rows, self.changes, self.total, self.sums)
 
     def _refresh(self) -> None:
         self.masses *= self.scale

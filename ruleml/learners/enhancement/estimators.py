@@ -16,6 +16,7 @@ from ruleml.learners.base import Classifier, Estimator, Training
 from ruleml.learners.calibration import fit_sigmoid, fit_temperature
 from ruleml.learners.enhancement.low_rank import enhance
 from ruleml.learners.enhancement.regression import Kernel, Loss, mean_squared_distance, regress
+from ruleml.learners.thresholds import varying_labels
 from ruleml.model import Explanation, OnDemand, Reason
 from ruleml.model.literals import count_text, output_text
 
@@ -45,6 +46,8 @@ class _Enhancing(Estimator):
         self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None
     ) -> Training:
         data = super()._learn_training(X, y, sample_weight, classes)
+        given = np.asarray(sample_weight)
+        self._weighed = given > 0 if given.ndim else np.ones(len(data.weights), bool)
         return data._replace(weights=as_counts(data.weights))
 
     def _enhance(self, data: Training, random: np.random.RandomState) -> tuple[Matrix, np.ndarray]:
@@ -66,8 +69,9 @@ class LabelEnhancer(TransformerMixin, _Enhancing):
 
         alpha √n ‖Z‖* + Σ log(1 + exp(-y z)) + t / (2 d label_weight) Σ (z - x)²
 
-    where ‖Z‖* is the sum of the singular values. A label that the features and the other labels
-    bear out gets a large value, and one that they speak against a small one.
+    where ‖Z‖* is the sum of the singular values, and the features are scaled to dwarf the labels.
+    A label that the features and the other labels bear out gets a large value, and one that they
+    speak against a small one.
 
     It describes the rows that it is fitted to, so it has `fit_transform` and no `transform`.
     `LIEMLClassifier` predicts numerical labels for new rows.
@@ -129,10 +133,8 @@ class LabelEnhancer(TransformerMixin, _Enhancing):
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """The numerical labels, one row for each of `X`. A row of weight 0 gets NaN."""
         labels = self.fit(X, y, sample_weight).numerical_labels_
-        if np.ndim(sample_weight) == 0:
-            return labels
-        aligned = np.full((len(sample_weight), labels.shape[1]), np.nan)
-        aligned[np.asarray(sample_weight) > 0] = labels
+        aligned = np.full((len(self._weighed), labels.shape[1]), np.nan)
+        aligned[self._weighed] = labels
         return aligned
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -249,7 +251,7 @@ class LIEMLClassifier(Classifier, _Enhancing):
         self._calibrate(unseen, data)
         kept = self._regression.kernel.rows
         self._kept_labels = signs[kept] > 0
-        self._kept_rows = np.flatnonzero(sample_weight)[kept] if np.ndim(sample_weight) else kept
+        self._kept_rows = np.flatnonzero(self._weighed)[kept]
         return self
 
     def predict_numerical(self, X: Any) -> np.ndarray:
@@ -319,7 +321,7 @@ class LIEMLClassifier(Classifier, _Enhancing):
             self._slopes, self._shifts = np.full(1, temperature), np.zeros(1)
             return
         truth = data.target.matrix.toarray()
-        free = truth.any(axis=0) & ~truth.all(axis=0)
+        free = varying_labels(data.target)
         slope, shift = fit_sigmoid(unseen[:, free], truth[:, free], data.weights)
         self._slopes = np.where(free, slope, 0)
         self._shifts = np.where(free, shift, np.where(truth[0], _SUREST, -_SUREST))

@@ -6,6 +6,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from ruleml.data.numeric import Matrix
 
+# Low rank draws small columns into line with large ones. Features must so dwarf the labels, which
+# are log-odds of about 4, for the labels to follow them.
+FEATURE_SCALE = 30.0
 _MOST_STEPS = 500
 _TOLERANCE = 1e-4
 
@@ -24,9 +27,10 @@ def enhance(
     # A row times the root of its weight adds to the singular values what its repeats would.
     roots = np.sqrt(weights)[:, None]
     known = np.hstack([_components(features * roots, n_components, random_state), roots])
-    # One step brings the last column back to ones, which is how the paper holds it there.
+    known *= FEATURE_SCALE
     curvature = n_labels / (max(width, 1) * label_weight)
     step = min(4.0, 1 / curvature)
+    # One step restores the constant column, which is how the paper holds it in place.
     pulls = np.append(np.full(known.shape[1] - 1, step * curvature), 1.0)
     threshold = step * alpha * np.sqrt(weights.sum())
 
@@ -37,7 +41,7 @@ def enhance(
         labels = labels + step * roots * signs * expit(-signs * labels / roots)
         shrunk = _shrink(np.hstack([labels, rest + pulls * (known - rest)]), threshold)
         gradient, change = ahead - shrunk, shrunk - stack
-        if np.linalg.norm(gradient) <= _TOLERANCE * np.linalg.norm(shrunk):
+        if np.linalg.norm(gradient) <= _TOLERANCE * np.linalg.norm(labels):
             break
         # Nesterov's momentum, which starts afresh whenever it points uphill.
         age = 0 if np.vdot(gradient, change) > 0 else age + 1
