@@ -3,7 +3,8 @@
     python -m benchmarks.trees FOLDER           # the ratios on the multilabel sets
     python -m benchmarks.trees FOLDER --large   # time and peak memory on a large sparse table
 
-`benchmarks.multilabel` measures the scores.
+On sets of over 50 labels the peers take minutes, so unless `--full` is given they grow 20 trees
+and their times are scaled. `benchmarks.multilabel` measures the scores.
 """
 
 import resource
@@ -28,15 +29,18 @@ def seconds(estimator: Any, X: Any, Y: Any, X_test: Any) -> np.ndarray:
     return np.array([fit, harness.timed(fitted.predict_proba, X_test)[1]])
 
 
-def compare(X: Any, Y: pd.DataFrame, train: np.ndarray, test: np.ndarray) -> dict[str, float]:
+def compare(
+    X: Any, Y: pd.DataFrame, train: np.ndarray, test: np.ndarray, full: bool
+) -> dict[str, float]:
     X, X_test, Y = datasets.take(X, train), datasets.take(X, test), Y.iloc[train]
     RandomDecisionTreesClassifier(1).fit(X, Y).predict_proba(X_test)  # loads the kernels
     ours = seconds(RandomDecisionTreesClassifier(N_TREES), X, Y, X_test)
     row = {"fit s": ours[0], "predict s": ours[1]}
     X, X_test = datasets.prepare_for_peers(X, X_test)
+    n_trees = N_TREES if full or Y.shape[1] <= 50 else 20
     for name, max_features in PEERS.items():
-        peer = ExtraTreesClassifier(N_TREES, max_features=max_features, random_state=0)
-        ratios = seconds(peer, X, Y.to_numpy(), X_test) / ours
+        peer = ExtraTreesClassifier(n_trees, max_features=max_features, random_state=0)
+        ratios = seconds(peer, X, Y.to_numpy(), X_test) * N_TREES / n_trees / ours
         row |= {f"fit, × {name}": ratios[0], f"predict, × {name}": ratios[1]}
     return row
 
@@ -63,6 +67,7 @@ def large() -> pd.DataFrame:
 def main() -> None:
     parser = harness.parser(__doc__, folds=1)
     parser.add_argument("--large", action="store_true", help="fit a large generated table instead")
+    parser.add_argument("--full", action="store_true", help="always give the peers 100 trees")
     arguments = parser.parse_args()
     if arguments.large:
         print(harness.markdown(large()))
@@ -71,7 +76,7 @@ def main() -> None:
     for name in harness.chosen_sets(arguments, "multilabel"):
         X, Y = datasets.load_multilabel(arguments.folder, name)
         folds = datasets.folds(Y, arguments.folds, arguments.seed)
-        rows[name] = pd.DataFrame([compare(X, Y, *fold) for fold in folds]).mean()
+        rows[name] = pd.DataFrame([compare(X, Y, *fold, arguments.full) for fold in folds]).mean()
     table = pd.DataFrame(rows).T.rename_axis("set")
     print(harness.markdown(harness.with_means(table, geometric=list(table))))
 

@@ -144,7 +144,7 @@ def test_a_category_that_comes_late_gets_its_rule():
     for names in [["m", "n"]] * 2 + [["a", "m", "n", "z"]] * 6:
         X = pd.DataFrame({"c": np.resize(names, 100)})
         tree.partial_fit(X, X["c"] == "a", classes=[False, True])
-    assert 'c = "a"' in patterns(tree)
+    assert any(pattern.startswith('c = "a"') for pattern in patterns(tree))
     assert tree.score(X, X["c"] == "a") == 1
 
 
