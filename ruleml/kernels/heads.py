@@ -74,11 +74,11 @@ def fit_head(
                 chance = now[row] * factor / (1 + now[row] * (factor - 1))
                 mean += weights[row] * chance
                 variance += weights[row] * chance * (1 - chance)
-        gain = points * right
+        gain = points * (right + doubt)
         with_rule, without = np.exp(points - old[at]) - 1, np.exp(-old[at]) - 1
         for row in rows:
             gain -= weights[row] * np.log((1 + now[row] * with_rule) / (1 + now[row] * without))
-        gain /= 1.0 if old[at] else part
+        gain = gain / (1.0 if old[at] else part) - doubt * points
         if gain > label_price:
             new[at], saved = points, saved + gain - label_price
     return saved

@@ -206,14 +206,14 @@ def mine(
                 right, size = sums[0, item], sums[0, item] + sums[1, item]
                 unmet = scale * sums[2, item]
                 expected = scale * sums[3, item] + doubt * unmet
-                excess, part = unmet - expected, covered_part(size * per_count)
-                least = part * min(to_extend, to_report)
+                excess, own_part = unmet - expected, covered_part(size * per_count)
+                least = own_part * min(to_extend, to_report)
                 # Two bounds on the gain spare most items the logarithm.
                 if excess * abs(excess) <= 2 * least * expected or unmet * surprise <= least:
                     continue
                 if size == total or right * limits.unit < limits.min_support:
                     continue
-                gain, family = (unmet * np.log(unmet / expected) - excess) / part, columns[item]
+                gain, family = (unmet * np.log(unmet / expected) - excess) / own_part, columns[item]
                 if gain > to_extend:
                     to_extend = keep_best(gains[0], keys[0], gain, family, parent * n_items + item)
                 if gain > to_report and right >= limits.min_confidence * size:

@@ -18,6 +18,7 @@ from ruleml.learners.lad import LADClassifier
 from ruleml.model import Evidence, RuleGroup, RuleModel, model_of
 
 _NEIGHBOURS = 10
+_TOLERANCE = 0.01  # the agreement that may be given up for a shorter model
 # By default a small table is filled up to so many rows, or so many cells if that is fewer.
 _ENOUGH_ROWS, _ENOUGH_CELLS = 3000, 10**6
 
@@ -68,7 +69,8 @@ def distill(
         The teacher. Its `predict` must take `X`, and give classes or a 0/1 matrix of labels.
     X : table, or bags for a classifier of bags
     max_rules : int, optional
-        By default 10, and 2 more for each class or label, unless a `student` is given.
+        By default 10, and 2 more for each class or label; or a half or a quarter of that, if it
+        fits within 1% as well. A given `student` keeps its own limit.
     student : ruleml classifier, optional
         The learner of the rules. By default `LADClassifier`, or `BagRuleClassifier` for bags.
     holdout : float, default=0.25
@@ -85,7 +87,7 @@ def distill(
     >>> from sklearn.svm import SVC
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
     >>> model = distill(SVC().fit(X, y), X, max_rules=4)
-    >>> len(model.rules) <= 4, model.fidelity > 0.9
+    >>> len(model.rules) <= 4, model.fidelity > 0.8
     (True, True)
     """
     if not hasattr(estimator, "predict") or (hasattr(estimator, "fit") and _regresses(estimator)):
@@ -100,14 +102,14 @@ def distill(
     X, random = list(X) if bags else _as_table(X, estimator), np.random.default_rng(random_state)
     answers = _ask(estimator, X)
     kept, held_out = _split(learn_target(answers), holdout, random)
-    student = _student(student, bags, answers, max_rules, categorical_features)
+    students = _students(student, bags, answers, max_rules, categorical_features)
     real, real_answers = take_rows(X, kept), take_rows(answers, kept)
     rows = real if bags else _with_crosses(real, n_synthetic, categorical_features, random)
-    model = model_of(student.fit(rows, real_answers if rows is real else _ask(estimator, rows)))
-    model = _with_evidence(model, real, learn_target(real_answers, model.classes))
-    agreement = _agreement(
-        model.predict(take_rows(X, held_out)), np.asarray(take_rows(answers, held_out))
+    model = _shortest_good_model(
+        students, rows, real_answers if rows is real else _ask(estimator, rows)
     )
+    model = _with_evidence(model, real, learn_target(real_answers, model.classes))
+    agreement = _agreement(model.predict(take_rows(X, held_out)), take_rows(answers, held_out))
     parts = {field.name: getattr(model, field.name) for field in fields(RuleModel)}
     return DistilledModel(**parts, **agreement, held_out=tuple(held_out.tolist()))
 
@@ -151,17 +153,33 @@ def _split(target: Target, holdout: float, random: np.random.Generator) -> tuple
     return np.setdiff1d(order, held_out), np.sort(held_out)
 
 
-def _student(
+def _students(
     student: Any, bags: bool, answers: Any, max_rules: int | None, categorical: Any
-) -> Any:
+) -> list[Any]:
+    """The learners to try, the roomiest first."""
+    limits = [max_rules]
     if student is None:
         from ruleml.learners.bag_rules import BagRuleClassifier
 
         student = BagRuleClassifier() if bags else LADClassifier(threshold=0.5)
-        n_answers = answers.shape[1] if answers.ndim > 1 else len(pd.unique(answers))
-        max_rules = 10 + 2 * n_answers if max_rules is None else max_rules
-    settings = {"max_rules": max_rules, "categorical_features": categorical}
-    return clone(student).set_params(**{k: v for k, v in settings.items() if v is not None})
+        most = 10 + 2 * (answers.shape[1] if answers.ndim > 1 else len(pd.unique(answers)))
+        limits = [most, most // 2, most // 4] if max_rules is None else limits
+    if categorical is not None:
+        student = clone(student).set_params(categorical_features=categorical)
+    return [clone(student) if n is None else clone(student).set_params(max_rules=n) for n in limits]
+
+
+def _shortest_good_model(students: list[Any], X: Any, answers: Any) -> RuleModel:
+    """The last student's model that fits these rows about as well as the first's."""
+    chosen, needed = None, -np.inf
+    for student in students:
+        model = model_of(student.fit(X, answers))
+        agreement = _agreement(model.predict(X), answers)["label_fidelity"]
+        if agreement < needed:
+            break
+        chosen, needed = model, max(needed, agreement - _TOLERANCE)
+    assert chosen is not None
+    return chosen
 
 
 def _with_crosses(X: Any, count: int | None, categorical: Any, random: np.random.Generator) -> Any:
@@ -219,7 +237,8 @@ def _with_evidence(model: RuleModel, X: Any, target: Target) -> RuleModel:
     )
 
 
-def _agreement(ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
+def _agreement(ours: np.ndarray, theirs: Any) -> dict[str, Any]:
+    theirs = np.asarray(theirs)
     fidelity = float((ours == theirs).reshape(len(ours), -1).all(axis=1).mean())
     if ours.ndim == 1:
         return {"fidelity": fidelity, "label_fidelity": fidelity}

@@ -67,8 +67,10 @@ class AssociativeClassifier(RuleClassifier):
     >>> import pandas as pd
     >>> X = pd.DataFrame({"sky": ["clear", "cloudy", "storm"] * 20})
     >>> Y = pd.DataFrame({"rain": X["sky"] == "storm", "dark": X["sky"] != "clear"})
-    >>> AssociativeClassifier(combine="first").fit(X, Y).model_.rules[:2]
-    (<Rule +100 for dark, +50 for rain if sky != "clear">, <Rule +0 always>)
+    >>> print(*AssociativeClassifier(combine="first").fit(X, Y).model_.rules, sep="\\n")
+    +100 for rain, +100 for dark if sky = "storm"
+    +100 for dark if sky != "clear"
+    +0 always
     """
 
     _takes_labels = True

@@ -163,7 +163,7 @@ class LazyAssociativeClassifier(Classifier):
 
     def _answer(self, has: np.ndarray, projections: _Projections) -> _Answer:
         vote = self._everyone.vote(has, self.max_items)
-        chances, votes = _bent(vote.estimates), [((), vote)]
+        chances, votes = _bent(vote.estimates), list[tuple[tuple[int, ...], Vote]]([((), vote)])
         if not self._multilabel:
             chances /= chances.sum()
             return _Answer(chances, np.arange(len(chances)) == chances.argmax(), votes)
@@ -187,7 +187,7 @@ class LazyAssociativeClassifier(Classifier):
         has = next(self._everyone.data.items.of_rows(row))
         chances, flags, votes = self._answer(has, self._projection)
         names, values = self.classes_.tolist(), row.row(0)
-        shown = np.flatnonzero(flags) if flags.any() else chances.argmax(keepdims=True)
+        shown = np.flatnonzero(flags) if flags.any() else np.array([chances.argmax()])
         reasons: list[Reason] = []
         for given, vote in votes:
             if later := [label for label in shown.tolist() if label not in given]:

@@ -22,6 +22,7 @@ class RuleList:
     """The rules chosen so far. Each has taken the rows that it covers away from the later ones."""
 
     most_passes = 100
+    open_labels: np.ndarray
 
     def __init__(self, training: Training, data: Transactions) -> None:
         self.training, self.data = training, data
@@ -40,11 +41,11 @@ class RuleList:
             ranks = self._ranks(self.left, covers, labels, lengths)
             if ranks.max() <= _STALE * first:
                 break
-            first, rule = max(first, ranks.max()), candidates[ranks.argmax()]
+            first, rule = max(first, ranks.max()), candidates[int(ranks.argmax())]
             # A rule hides its rows from all later ones, so those with a further label go first.
             ranks = self._ranks(self.left & rule.cover, covers, labels, lengths + len(rule.body))
             if ranks.max() > 0.5:
-                other = candidates[ranks.argmax()]
+                other = candidates[int(ranks.argmax())]
                 rule = Candidate(rule.body + other.body, other.label, rule.cover & other.cover)
             self.rules.append((rule, rule.cover & self.left))
             self._take(rule.cover)

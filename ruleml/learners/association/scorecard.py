@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ruleml.model import Evidence, Output, Rule
 
 _SCALE = 10  # points to a unit of log-odds
 _DOUBT = 0.5  # in rows
-_MOST_SWEEPS = 6
+_MOST_SWEEPS = 5
 _LABEL_PRICE = 0.5  # of a further label in a head, in conditions
 
 
@@ -60,9 +61,10 @@ class Scorecard:
         self.open_labels, moving = np.flatnonzero(gained), gained
         for _ in range(_MOST_SWEEPS):
             before = self.starts.copy()
-            self._refit(moving)
-            if not (moving := np.abs(self.starts - before) > 0.25).any():
+            self._refit(moving, prune=False)
+            if not (moving := np.abs(self.starts - before) > 0.1).any():
                 break
+        self._refit(gained, prune=True)
 
     def outputs(self) -> Iterator[Output]:
         starts = np.rint(_SCALE * self.starts).astype(int).tolist()
@@ -80,19 +82,21 @@ class Scorecard:
                     ranked if target.multilabel else range(len(names)),
                     self.weights[rows],
                 )
-                counts = {names[label]: self.truth[label, rows] @ weights for label in counted}
+                counts: dict[Any, float] = {
+                    names[label]: self.truth[label, rows] @ weights for label in counted
+                }
                 yield Rule(
                     self.data.items.pattern(rule.body), points, Evidence(weights.sum(), counts)
                 )
 
-    def _refit(self, labels: np.ndarray) -> None:
-        """Refit each head that names one of these labels, and drop rules that no longer pay."""
+    def _refit(self, labels: np.ndarray, prune: bool) -> None:
+        """Refit each head that names one of these labels. `prune` drops rules that do not pay."""
         kept = []
         for rule, head in self.rules:
             new = head
             if labels[own := np.flatnonzero(head)].any():
                 worth, new = self._best_head(rule, head, own)
-                new *= worth > 0
+                new *= worth > 0 or not prune
                 self._add(rule.cover, new - head)
                 self._refit_starts(own)
             if new.any():

@@ -142,7 +142,9 @@ class MLkNN(Classifier):
             (points[start : start + step], start if are_training_rows else -1)
             for start in range(0, points.shape[0] or 1, step)
         ]
-        transposed = self._points.T.tocsr() if sparse.issparse(self._points) else self._points.T
+        transposed = (
+            sparse.csr_array(self._points.T) if sparse.issparse(self._points) else self._points.T
+        )
         search = partial(self._search, transposed, row_norms(self._points, squared=True))
         return sparse.vstack(
             map_jobs(search, blocks, self.n_jobs, "Searching", self.verbose), "csr"
