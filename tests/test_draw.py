@@ -181,7 +181,7 @@ def test_the_picture_says_what_the_model_says():
 def test_a_row_shows_its_sums_and_the_values_at_fault():
     lines = svg_lines(ruleml.draw(ruleml.parse(MESSY_RULES), row=APPLICANT | {"member": False}).svg)
     assert {"✗ age (years) is 40", '✓ region is "north"', "✗ signup is missing"} <= set(lines)
-    assert {"This row: −32", "This row: −30 + 62 = 32"} <= set(lines)
+    assert {"This row: stays at −32", "This row: −30 + 62 = 32"} <= set(lines)
     assert any(line.startswith("This row: ●\xa0review (probability") for line in lines)
 
 

@@ -86,7 +86,7 @@ def test_every_shape_of_model_has_a_report(shape, page_of):
     page = page_of(model, X, model.predict(X), cases=[4])
     assert len(table(page, "rule-table")) == len(model.rules)
     assert "<b>100.0%</b>" in page and "position 4" in page
-    assert ruleml.parse(html.unescape(re.search(r"<pre.*?>(.*?)</pre>", page, re.S)[1])).to_text()
+    assert html.unescape(re.search(r"<pre.*?>(.*?)</pre>", page, re.S)[1]) == model.to_text()
 
 
 def test_a_forest_lists_its_most_important_leaves_with_their_true_coverage(page_of, monkeypatch):
@@ -97,7 +97,7 @@ def test_a_forest_lists_its_most_important_leaves_with_their_true_coverage(page_
     page = page_of(model, X, model.predict(X))
     listed = {int(row[0]) - 1: int(row[-3]) for row in table(page, "rule-table")}
     covered = model.firing(X).sum(axis=0)
-    assert listed == {i: covered[i] for i in ruleml.importances(model, X, by="rule").index[:6]}
+    assert listed == {i: covered[i] for i in ruleml.importances(model, by="rule").index[:6]}
     assert f"6 most important of {len(model.rules)} rules" in page
 
 

@@ -37,7 +37,7 @@ class Cards:
         self.face = face
         entries = [entry for node in nodes for entry in node.entries]
         tests = [node for node in nodes if node.kind == "test"]
-        self.number_width = self._widest([[[Span(str(e.number))]] for e in entries], SMALL)
+        self.number_width = self._widest([[[Span(f"#{e.number}")]] for e in entries], SMALL)
         points = self._widest([[[Span(e.points, bold=True)]] for e in entries], BODY)
         self.points_width = points and points + 14
         self.indent = _PAD + self.number_width + 10 + (points and self.points_width + 10)
@@ -110,7 +110,7 @@ class Cards:
         return whole
 
     def _entry(self, entry: Entry) -> Block:
-        number = self.face.set([[Span(str(entry.number), MUTED)]], SMALL, inf)
+        number = self.face.set([[Span(f"#{entry.number}", MUTED)]], SMALL, inf)
         body = self.face.set(entry.body, BODY, self.body_width)
         cells = [
             (_PAD + self.number_width - number.width, number),

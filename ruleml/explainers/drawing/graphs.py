@@ -138,7 +138,7 @@ class _Labels:
             rows += [self._bars(node.bars)] if node.bars else []
         for entry in node.entries:
             paper = HIGHLIGHT if entry.state is State.ACTIVE else PAPER
-            lead = [[Span(f"{entry.number} ", MUTED)], [Span(entry.points, INK, True)]]
+            lead = [[Span(f"#{entry.number} ", MUTED)], [Span(entry.points, INK, True)]]
             cells = self._cell([lead], fill=paper) + self._cell(
                 [entry.body, *entry.details], fill=paper
             )

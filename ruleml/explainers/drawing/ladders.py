@@ -37,7 +37,8 @@ def describe_chain(subject: Subject, budget: int) -> Diagram:
     winner = model.output_index[trace.chosen[0]] if trace else len(tests)
     places = list(range(len(tests)))
     if max(len(tests), len(model.rules)) > budget:
-        wanted = [0, winner, *places] if winner < len(tests) else places
+        # Tests after the one that decides a row have no part in it.
+        wanted = [0, winner, *places[:winner]] if winner < len(tests) else places
         places = sorted(list(dict.fromkeys(wanted))[: max(2, budget // 2)])
     shown = _chain_rules(subject, [owned[place] for place in places], places, winner, budget)
     nodes, edges = [], []

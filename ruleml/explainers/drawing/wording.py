@@ -53,7 +53,10 @@ def sum_text(lead: str, start: int, gains: Sequence[int], total: int) -> Text:
     terms = [f"{signed(gain)[0]} {abs(gain)}" for gain in gains]
     spelled = 0 < len(terms) <= _MOST_TERMS
     steps = [[Span(text)] for text in ([lead, number(start), *terms] if spelled else [lead])]
-    return [*steps, [Span("= " * spelled), Span(number(total), bold=True)]]
+    return [
+        *steps,
+        [Span("= " if spelled else "" if terms else "stays at "), Span(number(total), bold=True)],
+    ]
 
 
 def words(sentence: str, color: str = MUTED, bold: bool = False) -> list[Phrase]:

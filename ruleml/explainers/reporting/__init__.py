@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ruleml.data.atomic import FilePath, write_file
 from ruleml.data.target import Target, learn_target
@@ -48,7 +49,7 @@ def report(
     path : path
         The .html file to write.
     X : table or list of bags, optional
-        Adds each rule's coverage of this data, on which importances are then measured.
+        Adds each rule's coverage of this data.
     y : classes or labels, optional
         Adds the model's errors, and each rule's precision, on `X`.
     cases : int or sequence of int
@@ -65,7 +66,9 @@ def report(
     if data is not None and not data.n_rows:
         raise ValueError("X has no rows. Pass some, or leave X out.")
     positions, subject = _positions(cases, data), Subject(model)
-    rules = _rule_table(subject, data, y)
+    # Importances are those of training, as in the picture, unless the model was typed in.
+    weighed_on = None if model.evidence else data
+    rules = _rule_table(subject, importances(model, weighed_on, by="rule"), data, y)
     target = None if y is None else learn_target(y, model.classes if model.multilabel else None)
     page = render(
         "report.html",
@@ -74,7 +77,8 @@ def report(
         size=size_text(model),
         reading=decision_text(model),
         picture=draw(model, title=title),
-        columns=list(importances(model, data).head(_MOST_COLUMNS).items()),
+        columns=list(importances(model, weighed_on).head(_MOST_COLUMNS).items()),
+        weighed_on_data=weighed_on is not None,
         rules=rules,
         n_rows=data and data.n_rows,
         errors=count_errors(model, data, target) if data and target else None,
@@ -101,10 +105,11 @@ def _positions(cases: int | Iterable[int], data: Rows | None) -> list[int]:
     return [int(position) for position in listed]
 
 
-def _rule_table(subject: Subject, data: Rows | None, y: Any) -> list[dict[str, Any]]:
+def _rule_table(
+    subject: Subject, ranking: pd.Series, data: Rows | None, y: Any
+) -> list[dict[str, Any]]:
     """The rules, or the most important of too many, with their record in training and on data."""
     model = subject.model
-    ranking = importances(model, data, by="rule")
     indices = sorted(ranking.index[: _MOST_LEAVES if model.is_summarised else _MOST_RULES])
     rules = [model.rules[index] for index in indices]
     table = [
