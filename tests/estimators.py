@@ -1,6 +1,5 @@
 """Every public estimator, found by looking, so that a new one joins the common suites by itself."""
 
-import importlib.util
 import inspect
 
 import pytest
@@ -10,12 +9,7 @@ import ruleml
 
 
 def _public_estimators():
-    homes = {name: f"ruleml.{home}" for name, home in ruleml._HOMES.items()}
-    found = [
-        getattr(ruleml, n) for n in homes if n[0].isupper() and importlib.util.find_spec(homes[n])
-    ]
-    if importlib.util.find_spec("ruleml.multilabel"):
-        found += [getattr(ruleml.multilabel, name) for name in ruleml.multilabel.__all__]
+    found = [getattr(home, name) for home in (ruleml, ruleml.multilabel) for name in home.__all__]
     return [item for item in found if inspect.isclass(item) and issubclass(item, BaseEstimator)]
 
 

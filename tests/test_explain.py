@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import ruleml
+from ruleml.explainers.influence import counting
 from tests.frames import MESSY_RULES, messy_frame
 from tests.models import SHAPES, as_records, edge_data, holds, random_model
 
@@ -108,12 +109,13 @@ def test_importance_weighs_points_by_how_often_they_vary():
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_every_shape_can_be_measured(shape):
+def test_every_shape_can_be_measured(shape, monkeypatch):
+    monkeypatch.setattr("ruleml.explainers.influence._MOST_FIRINGS", 0)  # the smallest blocks
     model = random_model(shape)
-    data = edge_data(model, 60)
+    data = model.read(edge_data(model, 300))
     frame = ruleml.evaluate(model, data, model.predict(data))
     assert len(frame) == len(model.rules)
-    assert (frame["rows"] <= model.firing(data).sum(axis=0)).all()
+    assert (frame["rows"] == counting(model, data).sum(axis=0)).all()
     for by in ("column", "rule"):
         assert ruleml.importances(model, by=by).sum() == pytest.approx(int(shape != "constant"))
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ruleml.data.target import Target, check_same_length, check_weights, learn_target
-from ruleml.explainers.influence import counting
+from ruleml.explainers.influence import sum_by_rule
 from ruleml.model import (
     Evidence,
     Helper,
@@ -49,9 +49,10 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFr
     data, target = model.read(X), _target(model, y)
     check_same_length(data.n_rows, target, "bags" if model.bags else "rows")
     weights = check_weights(sample_weight, data.n_rows)
-    fired, truth = counting(model, data), _truth(model, target)
-    weighted = sparse.diags_array(weights) @ truth
-    rows, counts = fired.T @ weights, sparse.csr_array(fired.T @ weighted)
+    weighted = sparse.diags_array(weights) @ _truth(model, target)
+    amounts = sparse.hstack([weighted, sparse.csr_array(weights[:, None])], format="csr")
+    sums = sum_by_rule(model, data, amounts)
+    rows, counts = sums[:, [-1]].toarray()[:, 0], sums[:, :-1]
     names = [output.name for output in model.answers]
     totals = Evidence(weights.sum(), dict(zip(names, weighted.sum(axis=0), strict=True)))
     rules, records = list(model.rules), []

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from ruleml.explainers.influence import counting, node_means
+from ruleml.explainers.influence import node_means, sum_by_rule
 from ruleml.model import RuleGroup, RuleModel, Tree, model_of
 
 
@@ -24,7 +25,8 @@ def importances(model: Any, X: Any = None, by: Literal["column", "rule"] = "colu
     shares = None
     if X is not None:
         data = model.read(X)
-        shares = counting(model, data).sum(axis=0) / max(data.n_rows, 1)
+        each = sparse.csr_array(np.ones((data.n_rows, 1)))
+        shares = sum_by_rule(model, data, each).toarray()[:, 0] / max(data.n_rows, 1)
     by_rule = np.zeros(len(model.rules))
     by_column = dict.fromkeys(model.schema.index, 0.0)
     for group, start in zip(model.groups, model.group_starts, strict=False):

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from ruleml.data.bags import Bags
 from ruleml.kernels.subtrees import add_up_subtrees
 from ruleml.model import Decision, RuleModel, Tree
 from ruleml.model.matcher import Rows
+
+_MOST_FIRINGS = 2**23
 
 
 def counting(model: RuleModel, data: Rows) -> sparse.csr_array:
@@ -19,6 +22,25 @@ def counting(model: RuleModel, data: Rows) -> sparse.csr_array:
         fired.data = _first_tests(model)[fired.indices] <= last_reached[rows]
         fired.eliminate_zeros()
     return fired
+
+
+def sum_by_rule(model: RuleModel, data: Rows, amounts: sparse.csr_array) -> sparse.csr_array:
+    """For each rule, the sum of `amounts` over the rows for which it counts, a block at a time."""
+    at_once = sum(1 if group.first_match else len(group.rules) for group in model.groups)
+    step = max(256, _MOST_FIRINGS // (at_once + 1))
+    sums = sparse.csr_array((len(model.rules), amounts.shape[1]))
+    for start in range(0, data.n_rows, step):
+        block = slice(start, start + step)
+        sums += counting(model, rows_of(data, block)).T @ amounts[block]
+    return sparse.csr_array(sums)
+
+
+def rows_of(data: Rows, block: slice) -> Rows:
+    """Some consecutive rows or bags."""
+    if not isinstance(data, Bags):
+        return data.take(block)
+    starts = data.starts[block.start : block.stop + 1]
+    return Bags(data.instances.take(slice(starts[0], starts[-1])), starts - starts[0])
 
 
 def _first_tests(model: RuleModel) -> np.ndarray:

@@ -13,7 +13,7 @@ from ruleml.data.sources import one_row
 from ruleml.data.table import Table
 from ruleml.explainers.changes import smallest_change
 from ruleml.explainers.distinctions import Ranges, column_ranges
-from ruleml.explainers.influence import counting, node_means
+from ruleml.explainers.influence import counting, node_means, rows_of
 from ruleml.explainers.sentences import conclusion, condition_sentence, listing
 from ruleml.kernels.bits import unpack
 from ruleml.model import (
@@ -64,8 +64,9 @@ class _Explainer:
     def __init__(self, model: RuleModel, data: Rows) -> None:
         self.model = model
         # The caller may change X before an explanation is made.
-        self.table = (data.instances if isinstance(data, Bags) else data).copy()
-        self.starts = data.starts if isinstance(data, Bags) else None
+        self.data = (
+            Bags(data.instances.copy(), data.starts) if isinstance(data, Bags) else data.copy()
+        )
         self.is_forest = sum(isinstance(group, Tree) for group in model.groups) > 1
 
     @cached_property
@@ -74,9 +75,8 @@ class _Explainer:
 
     def explanation(self, index: int) -> Explanation:
         model = self.model
-        start, stop = (index, index + 1) if self.starts is None else self.starts[index : index + 2]
-        table = self.table.take(slice(start, stop))
-        data = Bags(table, np.array([0, table.n_rows])) if model.bags else table
+        data = rows_of(self.data, slice(index, index + 1))
+        table = data.instances if isinstance(data, Bags) else data
         scores, fired = model.scores(data), np.sort(counting(model, data).indices).tolist()
         answer, probability = model.decider.answers(scores)[0], None
         if model.multilabel:
