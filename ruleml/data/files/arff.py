@@ -19,7 +19,15 @@ from ruleml.data.files.arff_header import (
     read_header,
     tokenize,
 )
-from ruleml.data.files.parts import FileError, Options, Part, batches, counted, listed
+from ruleml.data.files.parts import (
+    FileError,
+    Options,
+    Part,
+    batches,
+    counted,
+    listed,
+    sparse_columns,
+)
 from ruleml.data.files.source import open_text
 
 WEIGHT = "instance weight"
@@ -46,9 +54,9 @@ def read_arff(path: Path, options: Options, cells: int | None) -> Iterator[Part]
             notes.append(f"{counted(len(targets), 'target')} named by {source}")
         relational = next((a for a in attributes if a.inner), None)
         rows = (row for n, line in lines if (row := _parse_row(line, n, len(attributes))))
-        width = len(attributes) + (20 * len(relational.inner) if relational else 0)
+        a_bag = 20 * len(relational.inner) if relational else 0  # a guess at its cells
         n_read = 0
-        for batch in batches(rows, cells and max(cells // width, 1)):
+        for batch in batches(rows, cells, lambda row: len(row.values) + a_bag + 1):
             part = Part(_frame(batch, attributes), notes, targets, last_is_target=not source)
             for attribute in attributes:
                 if attribute.name in targets and attribute.is_flag:
@@ -113,21 +121,21 @@ def _sparse_frame(rows: list[_Row], attributes: list[Attribute]) -> pd.DataFrame
     starts = np.cumsum([0] + [len(row.values) for row in rows])
     shape = (len(rows), len(attributes))
     places = sparse.csr_array((np.arange(len(values)), indices, starts), shape).tocsc()
-    columns = {}
+    numbers, dense = np.zeros(places.nnz), {}
     for j, attribute in enumerate(attributes):
         span = slice(places.indptr[j], places.indptr[j + 1])
         where, given = places.indices[span], values[places.data[span]]
-        is_flag = attribute.values == ["0", "1"] and set(given) <= {"0", "1"}
+        is_flag = attribute.values == ["0", "1"] and set(given) <= {"0", "1", MISSING}
         if is_flag or attribute.kind == "numeric":
-            numbers = np.zeros(len(rows))
-            numbers[where] = _numbers(attribute, given, [rows[i] for i in where])
-            columns[attribute.name] = pd.arrays.SparseArray(numbers, fill_value=0.0)
+            numbers[span] = _numbers(attribute, given, [rows[i] for i in where])
         else:
             cells = np.full(len(rows), None, dtype=object)
             cells.fill(_zero(attribute))
             cells[where] = given
-            columns[attribute.name] = _column(attribute, cells, rows)
-    return pd.DataFrame(columns)
+            dense[attribute.name] = _column(attribute, cells, rows)
+    arrays = sparse_columns(sparse.csc_array((numbers, places.indices, places.indptr), shape))
+    columns = dict(zip((attribute.name for attribute in attributes), arrays, strict=True))
+    return pd.DataFrame(columns | dense, copy=False)
 
 
 def _zero(attribute: Attribute) -> str:

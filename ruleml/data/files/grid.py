@@ -26,7 +26,7 @@ from ruleml.data.files.spelling import find_name, match_names
 # In order of preference: commas also turn up inside numbers.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SAMPLE_LINES = 200
-_CELLS_AT_ONCE = 20_000  # as Python strings; Arrow holds them in a tenth of the memory
+_CELLS_AT_ONCE = 4000  # as Python strings, before Arrow packs them; so few stay in the cache
 
 
 def read_delimited(
@@ -154,7 +154,7 @@ def _parts(
     spellings = {found: name for name, found in match_names(wanted, names).items()}
     names = [spellings.get(name, name) for name in names]
     blocks = (_as_arrow(batch) for batch in batches(rows, _CELLS_AT_ONCE // len(names) + 1))
-    for group in batches(blocks, cells and cells // _CELLS_AT_ONCE + 1):
+    for group in batches(blocks, cells, lambda block: len(block[1])):
         lines = np.concatenate([lines for lines, _ in group])
         flat = pa.concat_arrays([text for _, text in group])
         group.clear()

@@ -1,9 +1,9 @@
 """What every reader takes and gives."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -48,12 +48,32 @@ class Part:
     last_is_target: bool = False  # by the custom of the format, if it names no targets
 
 
-def batches(items: Iterable[T], size: int | None) -> Iterator[list[T]]:
-    """Lists of `size` items (all of them for None); no items give one empty list."""
+def batches(
+    items: Iterable[T], limit: int | None, size: Callable[[T], int] | None = None
+) -> Iterator[list[T]]:
+    """Lists of `limit` items, or of about that total `size`. No items give one empty list."""
     items = iter(items)
-    yield list(islice(items, size))
-    while batch := list(islice(items, size)):
-        yield batch
+
+    def take() -> list[T]:
+        if limit is None or size is None:
+            return list(islice(items, limit))
+        batch, total = [], 0
+        for item in items:
+            batch.append(item)
+            if (total := total + size(item)) >= limit:
+                break
+        return batch
+
+    yield take()
+    yield from iter(take, [])
+
+
+def sparse_columns(matrix: Any) -> list[Any]:
+    """A SciPy matrix as pandas arrays whose gaps are 0; since pandas 3 they would be NaN."""
+    arrays = [column.array for _, column in pd.DataFrame.sparse.from_spmatrix(matrix).items()]
+    for array in arrays:
+        array.fill_value = 0.0
+    return arrays
 
 
 def note(notes: list[str], text: str) -> None:

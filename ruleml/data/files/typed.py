@@ -1,6 +1,7 @@
 """Files whose columns come typed: Parquet and svmlight. Also fits such columns to a model."""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from ruleml.data.columns import Kind, Schema
 from ruleml.data.files.cells import CellReader
-from ruleml.data.files.parts import FileError, Options, Part, batches
+from ruleml.data.files.parts import FileError, Options, Part, batches, sparse_columns
 from ruleml.data.files.source import open_bytes
 from ruleml.data.files.spelling import match_names
 
@@ -38,20 +39,20 @@ def read_svmlight(path: Path, schema: Schema | None, cells: int | None) -> Itera
     """Index 7 is the column `f7`, so that names never depend on where counting starts."""
     notes = ["svmlight"]
     with open_bytes(path) as stream:
-        for lines in batches(enumerate(stream, 1), cells and cells // 200 + 1):
+        for lines in batches(enumerate(stream, 1), cells, lambda line: len(line[1]) // 8 + 1):
             X, labels = _parse_svmlight(lines)
             indices = np.unique(X.indices)
             if schema:  # an index that the file never mentions is 0 throughout
-                asked = [n[1:] for n in schema.index if n[:1] == "f" and n[1:].isdecimal()]
-                indices = np.union1d(indices, np.array(asked, np.int64))
-            stored = X.data, np.searchsorted(indices, X.indices), X.indptr
-            X = sparse.csr_array(stored, (X.shape[0], len(indices))).tocsc()
-            columns = {
-                f"f{index}": pd.arrays.SparseArray(X[:, [j]].toarray().ravel(), fill_value=0.0)
-                for j, index in enumerate(indices)
-            }
+                asked = [n[1:] for n in schema.index if re.fullmatch(r"f\d{1,9}", n)]
+                indices = np.unique(np.array(asked, np.int64))
+            X = X.tocoo()
+            kept = np.isin(X.col, indices)
+            stored = X.data[kept], (X.row[kept], np.searchsorted(indices, X.col[kept]))
+            arrays = sparse_columns(sparse.csc_array(stored, (X.shape[0], len(indices))))
+            columns = {f"f{index}": array for index, array in zip(indices, arrays, strict=True)}
             targets = _svmlight_targets(labels, schema)
-            yield Part(pd.DataFrame(columns | targets), notes, list(targets))
+            frame = pd.DataFrame(columns | targets, pd.RangeIndex(len(labels)), copy=False)
+            yield Part(frame, notes, list(targets))
 
 
 def _parse_svmlight(lines: list[tuple[int, bytes]]) -> tuple[Any, list[tuple[float, ...]]]:
