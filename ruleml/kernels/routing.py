@@ -1,14 +1,18 @@
 """Sending rows down a tree that is kept in flat arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 from ruleml.kernels.borrowing import borrowing_kernel
 from ruleml.kernels.jit import kernel
 
 _DENSEST_SPARSE = 0.05
 _SMALLEST_GROUP = 8
+_CACHE_LINE = 64
+_BYTES_A_ROW = 256
 
 
 class Splits(NamedTuple):
@@ -26,6 +30,34 @@ class Splits(NamedTuple):
     right: np.ndarray  # int32
     category_starts: np.ndarray  # int32, one more than there are nodes
     categories: np.ndarray  # int32
+
+
+@intrinsic
+def _touch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Bring an item into the cache. The compiler would drop a plain load that nothing uses."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        first_byte = builder.bitcast(builder.gep(data, arguments[1:]), cgutils.voidptr_t)
+        builder.load_atomic(first_byte, "monotonic", 1)
+
+    return types.void(array, index), generate
+
+
+@borrowing_kernel
+def _warm(array: np.ndarray, n_rows: int) -> None:
+    """Read an array in order if the rows will read much of it at random, which is far slower."""
+    if array.nbytes < _BYTES_A_ROW * n_rows:
+        for index in range(0, len(array), _CACHE_LINE // array.itemsize):
+            _touch(array, index)
+
+
+@borrowing_kernel
+def _warm_splits(splits: Splits, n_rows: int) -> None:
+    _warm(splits.column, n_rows)
+    _warm(splits.left, n_rows)
+    _warm(splits.right, n_rows)
+    _warm(splits.threshold, 2 * n_rows)
 
 
 @borrowing_kernel
@@ -88,6 +120,7 @@ def _descend(
 def find_leaves(splits: Splits, places: np.ndarray, values: np.ndarray, leaves: np.ndarray) -> None:
     """Set each row's leaf. The tree's column `j` is `values[places[j]]`."""
     leaves[:] = 0
+    _warm_splits(splits, len(leaves))
     _descend(splits, places, values, leaves, np.empty(len(leaves), np.uint32))
 
 
@@ -105,6 +138,7 @@ def find_sparse_leaves(
     groups, sizes = np.empty(len(leaves), np.uint32), np.empty(len(leaves), np.int32)
     ends, n_groups = np.empty(len(splits.column), np.int32), 1
     leaves[:], groups[0], sizes[0] = 0, 0, len(leaves)
+    _warm_splits(splits, len(leaves))
     while n_groups:
         n_groups -= 1
         node, group, size = groups[n_groups], np.int32(groups[n_groups]), sizes[n_groups]
@@ -161,6 +195,8 @@ def add_leaf_points(
     scores: np.ndarray,
 ) -> None:
     """Give each row its leaf's points. The tree's output `o` is `scores[:, places[o]]`."""
+    for array in (starts, outputs, points):
+        _warm(array, len(leaves))
     # Fetching all the bounds first lets the cache misses overlap.
     bounds = np.empty((len(leaves), 2), np.uint32)
     for row in range(len(leaves)):
