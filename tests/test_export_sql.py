@@ -170,5 +170,10 @@ def test_what_an_engine_cannot_run_is_refused(make, dialect, message):
         export(make(), "sql", dialect=dialect)
 
 
+def test_spark_is_told_at_once_what_a_long_chain_needs():
+    with pytest.warns(UserWarning, match=r"SET spark\.sql\.analyzer\.maxIterations = 305"):
+        assert "maxIterations" in export(waiting_in_stages(60), "sql", dialect="spark")
+
+
 def test_postgres_tells_names_apart_by_case():
     assert '_t."Age"' in export(reading("Age", "age"), "sql", dialect="postgres")

@@ -17,6 +17,8 @@ QUOTED_NEWLINE = "\0"
 
 # Both a power of ten up to this one and a whole number up to 2**53 are exact in float64.
 _LARGEST_EXACT_POWER = 22
+# Spark resolves names in up to 100 rounds by default, and needs a few for each layer.
+_SPARK_ROUNDS_A_LAYER = 5
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
@@ -34,6 +36,7 @@ class Dialect:
     unpack = "{column}.*"
     # Ends a layer, where the planner would otherwise copy its expressions to each place of use.
     fence = ""
+    partial_sum = "{}"
 
     def __init__(self) -> None:
         self._identifiers: dict[str, str] = {}
@@ -77,6 +80,10 @@ class Dialect:
             quoted = self._sqlglot.exp.to_identifier(name, quoted=True).sql(self.name)
             self._identifiers[name] = quoted.replace("\n", QUOTED_NEWLINE)
         return self._identifiers[name]
+
+    def setting(self, n_layers: int) -> str | None:
+        """A statement without which the engine might give up on so many layers."""
+        return None
 
     def comment(self, text: str) -> str:
         return f"-- {text}".rstrip()
@@ -203,6 +210,9 @@ class Spark(Dialect):
     name, title = "spark", "Spark"
     text, naive, zoned = "STRING", "TIMESTAMP_NTZ", "TIMESTAMP"
     pack = "STRUCT({alias}.*)"
+    # The optimizer joins sums of integers into one chain, which overflows its stack. The detour
+    # stops that, and is exact: no sum of points reaches 2**53.
+    partial_sum = "BIGINT(DOUBLE{})"
 
     def fold(self, name: str) -> str:
         return name.lower()
@@ -211,6 +221,10 @@ class Spark(Dialect):
         if "${" in name:
             raise ValueError(f"Spark would take {name!r} for a variable. Rename it, and fit again.")
         return super().identifier(name)
+
+    def setting(self, n_layers: int) -> str | None:
+        rounds = _SPARK_ROUNDS_A_LAYER * n_layers
+        return f"SET spark.sql.analyzer.maxIterations = {rounds}" if rounds > 100 else None
 
     def comment(self, text: str) -> str:
         # A backslash at the end would take the next line into the comment.

@@ -4,6 +4,7 @@ Each layer adds columns to the one before. The table's own row travels through t
 column, so that its names, which are unknown here, meet none of ours.
 """
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -94,7 +95,11 @@ class _Query:
         else:
             query = self._correlated_query(table, inputs, results)
         query = query.replace(QUOTED_NEWLINE, "\n")
-        return "\n".join([*map(dialect.comment, self._header()), query, ""])
+        header = self._header()
+        if setting := dialect.setting(len(self.layers)):
+            header.append(f"The query has {len(self.layers)} layers. Before it, run: {setting}")
+            warnings.warn(header[-1], stacklevel=4)
+        return "\n".join([*map(dialect.comment, header), query, ""])
 
     def _header(self) -> list[str]:
         plan, model = self.plan, self.plan.model
@@ -203,7 +208,8 @@ class _Query:
             terms.append(f"{term.format(points)}  {self.dialect.comment(entry.remark)}")
         for section, by_rule in total.lookups:
             terms.append(term.format(_lookup(self.taken[section], list(by_rule.items()))))
-        return _nested(terms, lambda parts: _bracket("\n+ ".join(parts)))
+        part = self.dialect.partial_sum if len(terms) > _MOST_OPERANDS else "{}"
+        return _nested(terms, lambda parts: part.format(_bracket("\n+ ".join(parts))))
 
     def _all(self, conditions: Sequence[Condition]) -> str:
         tests = [self._test(condition) for condition in conditions] or ["TRUE"]
