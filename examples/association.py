@@ -29,7 +29,8 @@ train, test = slice(0, 1000), slice(1000, None)
 
 eager = ruleml.AssociativeClassifier().fit(X[train], Y[train])
 print(eager.model_)
-print(f"\n{eager.model_.to_frame()[['pattern', 'support', 'precision', 'lift']].round(2)}\n")
+measures = eager.model_.to_frame()[["pattern", "support", "precision", "lift"]]
+print(f"\n{measures.round(2).to_string()}\n")
 
 lazy = ruleml.LazyAssociativeClassifier().fit(X[train], Y[train])
 print(ruleml.explain(lazy, X[test][X[test]["says lawyer"]])[0], end="\n\n")

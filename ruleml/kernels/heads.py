@@ -26,6 +26,26 @@ def _members(cover: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 @kernel
+def _solve(
+    now: np.ndarray, weights: np.ndarray, rows: np.ndarray, right: float, least: float, most: float
+) -> float:
+    """The log-odds, within bounds, to add so that the rows' chances sum to `right`."""
+    points = 0.0
+    for _ in range(12):
+        factor, mean, variance = np.exp(points), 0.0, 0.1
+        for row in rows:
+            chance = now[row] * factor / (1 + now[row] * (factor - 1))
+            mean += weights[row] * chance
+            variance += weights[row] * chance * (1 - chance)
+        step = (right - mean) / variance
+        step = min(max(step, -_LONGEST_STEP, least - points), _LONGEST_STEP, most - points)
+        points += step
+        if abs(step) < 0.1:
+            break
+    return points
+
+
+@kernel
 def fit_head(
     truth: np.ndarray,
     chances: np.ndarray,
@@ -60,20 +80,10 @@ def fit_head(
             mean += weights[row] * now[row]
             variance += weights[row] * now[row] * (1 - now[row])
         right -= doubt
-        points, excess = old[at], right - mean
-        if not points and excess * abs(excess) <= 2 * part * label_price * variance:
+        excess = right - mean
+        if not old[at] and excess * abs(excess) <= 2 * part * label_price * variance:
             continue
-        for _ in range(12):
-            step = (right - mean) / (variance + 0.1)
-            step = min(max(step, -_LONGEST_STEP, -points), _LONGEST_STEP)
-            points += step
-            if abs(step) < 0.05:
-                break
-            factor, mean, variance = np.exp(points - old[at]), 0.0, 0.0
-            for row in rows:
-                chance = now[row] * factor / (1 + now[row] * (factor - 1))
-                mean += weights[row] * chance
-                variance += weights[row] * chance * (1 - chance)
+        points = old[at] + _solve(now, weights, rows, right, -old[at], np.inf)
         gain = points * (right + doubt)
         with_rule, without = np.exp(points - old[at]) - 1, np.exp(-old[at]) - 1
         for row in rows:
@@ -105,10 +115,16 @@ def shift(
 
 
 @kernel
-def start_step(has: np.ndarray, now: np.ndarray, weights: np.ndarray) -> float:
-    """The log-odds for all rows that make a label's predicted weight its true one, nearly."""
-    excess, variance = 0.0, 1e-9
-    for row in range(len(weights)):
-        excess += weights[row] * (has[row] - now[row])
-        variance += weights[row] * now[row] * (1 - now[row])
-    return min(max(excess / variance, -1.0), 1.0)
+def fit_rest(
+    has: np.ndarray,
+    now: np.ndarray,
+    weights: np.ndarray,
+    rest: np.ndarray,
+    doubt: float,
+    most: float,
+) -> float:
+    """The best log-odds, up to `most`, to add for one label in the rows that a rule leaves out."""
+    rows, right = _members(rest, len(weights)), doubt
+    for row in rows:
+        right += weights[row] * has[row]
+    return _solve(now, weights, rows, right, -np.inf, most)

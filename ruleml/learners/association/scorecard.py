@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from ruleml.kernels.bits import pack, unpack
-from ruleml.kernels.heads import fit_head, shift, start_step
+from ruleml.kernels.heads import fit_head, fit_rest, shift
 from ruleml.learners.association.mining import Candidate, Transactions
 from ruleml.learners.base import Training
 from ruleml.learners.thresholds import varying_labels
 from ruleml.model import Evidence, Output, Rule
 
 _SCALE = 10  # points to a unit of log-odds
-_DOUBT = 0.5  # in rows
-_MOST_SWEEPS = 5
+_DOUBT = 0.75  # in rows
+_MOST_SWEEPS = 3
 _LABEL_PRICE = 0.5  # of a further label in a head, in conditions
 
 
@@ -56,7 +56,7 @@ class Scorecard:
             elif worth > 0:
                 self.rules.append((pool[place], head))
                 self._add(pool[place].cover, head)
-                self._refit_starts(np.flatnonzero(head))
+                self._refit_starts(pool[place].cover, head)
                 gained |= head > 0
         self.open_labels, moving = np.flatnonzero(gained), gained
         for _ in range(_MOST_SWEEPS):
@@ -98,7 +98,7 @@ class Scorecard:
                 worth, new = self._best_head(rule, head, own)
                 new *= worth > 0 or not prune
                 self._add(rule.cover, new - head)
-                self._refit_starts(own)
+                self._refit_starts(rule.cover, new)
             if new.any():
                 kept.append((rule, new))
         self.rules = kept
@@ -131,9 +131,14 @@ class Scorecard:
         for label in np.flatnonzero(points).tolist():
             shift(self.chances, cover, label, points[label], self.exclusive)
 
-    def _refit_starts(self, labels: np.ndarray) -> None:
-        for label in labels.tolist():
-            step = start_step(self.truth[label], self.chances[label], self.weights)
+    def _refit_starts(self, cover: np.ndarray, head: np.ndarray) -> None:
+        """Move points between a rule and the starts, which changes only the other rows."""
+        rest = self.everyone & ~cover
+        for label in np.flatnonzero(head).tolist():
+            step = fit_rest(
+                self.truth[label], self.chances[label], self.weights, rest, _DOUBT, head[label]
+            )
             if abs(step) > 0.03:
-                shift(self.chances, self.everyone, label, step, self.exclusive)
+                shift(self.chances, rest, label, step, self.exclusive)
                 self.starts[label] += step
+                head[label] -= step
