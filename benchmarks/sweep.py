@@ -56,7 +56,7 @@ def learner_calls(X: pd.DataFrame, y: pd.Series, Y: pd.DataFrame) -> Calls:
         "LADPatternEncoder": lambda: ruleml.LADPatternEncoder().fit_transform(X, y),
         "BagEncoder": lambda: ruleml.BagEncoder().fit_transform(bags),
         "LabelEnhancer": lambda: ruleml.LabelEnhancer().fit_transform(X, Y),
-        "complexity_curve": lambda: ruleml.complexity_curve(ruleml.LADClassifier(), X, y),
+        "complexity_curve": lambda: ruleml.complexity_curve(X, y),
     }
 
 
