@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shlex
 import sqlite3
 import subprocess
@@ -275,9 +276,12 @@ def test_help_loads_no_heavy_library():
     assert b"Example" in result.stdout
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no /dev/stdin")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no /dev/fd")
 def test_a_pipe(run):
-    command = [sys.executable, "-m", "ruleml.cli", "predict", "rules.txt", "-"]
-    data = Path("loans.csv").read_bytes()
-    result = subprocess.run(command, input=data, capture_output=True, check=True)
-    assert table(result.stdout.decode())["prediction"].tolist() == messy_frame()[1].tolist()
+    X, y = messy_frame(20)
+    reader, writer = os.pipe()
+    with open(writer, "w") as pipe:
+        X.to_csv(pipe, index=False)
+    with open(reader):
+        answers = table(run(f"predict rules.txt /dev/fd/{reader}").out)
+    assert answers["prediction"].tolist() == y.tolist()
