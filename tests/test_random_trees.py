@@ -216,7 +216,9 @@ def test_later_batches_must_match_the_first():
         forest.partial_fit(X, y, classes=["accept", "reject"])
     with pytest.raises(ValueError, match="one class a row"):
         forest.partial_fit(X, np.eye(3)[np.arange(60) % 3])
-    with pytest.raises(ValueError, match="Call fit"):
+    with pytest.raises(ValueError, match="new trees"):
+        forest.set_params(n_estimators=3).partial_fit(X, y)
+    with pytest.raises(ValueError, match="new leaves"):
         forest.set_params(decision="powerset").partial_fit(X, y)
     assert forest.model_.evidence.rows == 60 + early.sum()
 

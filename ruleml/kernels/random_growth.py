@@ -5,6 +5,9 @@ and read: the rows that hold a sparse zero stay unread at the front of the stret
 costs as much as the rows that it moves.
 """
 
+# Sized integers spare numba its checks for negative indices, and mypy takes them for no int.
+# mypy: disable-error-code="arg-type, assignment, return-value"
+
 from typing import NamedTuple
 
 import numpy as np

@@ -1,5 +1,8 @@
 """Sending rows down a tree that is kept in flat arrays."""
 
+# Sized integers spare numba its checks for negative indices, and mypy takes them for no int.
+# mypy: disable-error-code="arg-type, assignment"
+
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,5 +1,8 @@
 """A streaming leaf's label counts by column and bin, and the best split that they offer."""
 
+# Sized integers spare numba its checks for negative indices, and mypy takes them for no int.
+# mypy: disable-error-code="assignment"
+
 from typing import NamedTuple
 
 import numpy as np

@@ -138,7 +138,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and take all the rows as one stream."""
-        vars(self).pop("_tree", None)
+        self.__dict__.pop("_tree", None)
         training = self._first_batch(X, y, sample_weight, None)
         rng = np.random.default_rng(tree_seeds(self.random_state, 1))
         return self._learn(

@@ -127,7 +127,7 @@ class RandomDecisionTreesClassifier(StreamClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees on `X`, and count `y` in their leaves."""
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         return self._grow(self._first_batch(X, y, sample_weight, None))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -142,6 +142,8 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         self._check_decision()
         if (self.decision == "powerset") != self._counts_sets:
             raise ValueError("Changing decision to or from 'powerset' needs new leaves. Call fit.")
+        if self.n_estimators != len(self._seeds):
+            raise ValueError("Changing n_estimators needs new trees. Call fit.")
         seeds = [seed + self._totals.n_rows for seed in self._seeds]
         trees = [tree for tree in self.model_.groups if isinstance(tree, Tree)]
         tasks = [(t.splits, t.heads, seed) for t, seed in zip(trees, seeds, strict=True)]
