@@ -120,10 +120,10 @@ def keep_best(gains: np.ndarray, keys: np.ndarray, gain: float, family: int, key
 def covered_part(share: float) -> float:
     """The part of a rule's gain that falls on its own rows, if it covers this share of them all.
 
-    The other rows gain too, as the start can then be lower. The cap keeps rules that cover
-    nearly everything, which are negative rules in disguise, from winning on that alone.
+    The other rows gain too, as the start can then be lower. A rule that covers most rows is a
+    negative rule in disguise, so past 60% that credit fades, and at 80% it is gone.
     """
-    return 1 - min(share, 0.6)
+    return max(1 - share, min(3 * share - 1.4, 1.0))
 
 
 @kernel
