@@ -65,10 +65,11 @@ class _TreeStep:
     ) -> None:
         self.trees = trees
         # A forest's trees share their tuples of columns and outputs, which can be long.
-        self.columns = {
-            key: np.array([schema.index.get(column.name, 0) for column in columns], np.int64)
-            for key, columns in {id(tree.columns): tree.columns for tree in trees}.items()
-        }
+        self.columns = {id(tree.columns): np.full(len(tree.columns), -1) for tree in trees}
+        for tree in trees:
+            places, read = self.columns[id(tree.columns)], tree.read_places
+            for place in read[places[read] < 0].tolist():
+                places[place] = schema.index[tree.columns[place].name]
         self.outputs = {
             key: np.array([outputs[name] for name in names], np.int64)
             for key, names in {id(tree.outputs): tree.outputs for tree in trees}.items()

@@ -182,8 +182,8 @@ class Output:
     evidence: Evidence | None = None
 
     def __post_init__(self) -> None:
-        for field in ("start", "scale", "threshold"):
-            object.__setattr__(self, field, check_points(getattr(self, field)))
+        start, scale, threshold = map(check_points, (self.start, self.scale, self.threshold))
+        self.__dict__.update(start=start, scale=scale, threshold=threshold)
         if self.scale < 1:
             raise ValueError(f"The scale of {output_text(self.name)} must be 1 or more.")
 

@@ -90,7 +90,7 @@ class Tree:
     def rules(self) -> Sequence[Rule]:
         return OnDemand(len(self.leaves), lambda index: self.rule(int(self.leaves[index])))
 
-    @property
+    @cached_property
     def read_places(self) -> np.ndarray:
         """The places in `columns` that its nodes test."""
         return np.flatnonzero(np.bincount(self.splits.column + 1)[1:])
@@ -102,6 +102,10 @@ class Tree:
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()  # unpickled arrays are writable again
 
     def _branches(self, node: int) -> tuple[ColumnCondition, ColumnCondition]:
         splits = self.splits
@@ -131,12 +135,19 @@ class Tree:
 
     def rule(self, leaf: int) -> Rule:
         """The rule of a leaf."""
+        return Rule(Pattern(self.path(leaf)), *self._head(leaf))
+
+    def head(self, leaf: int) -> Rule:
+        """The rule of a leaf without its conditions, which take far longer to make."""
+        return Rule(Pattern(), *self._head(leaf))
+
+    def _head(self, leaf: int) -> tuple[dict[OutputName, int], Evidence]:
         entries = slice(*self.heads.starts[leaf : leaf + 2])
         names = [self.outputs[output] for output in self.heads.outputs[entries]]
         points = zip(names, self.heads.points[entries].tolist(), strict=True)
         counts = dict(zip(names, self.heads.counts[entries].tolist(), strict=True))
         ranked = dict(sorted(points, key=lambda head: -head[1]))
-        return Rule(Pattern(self.path(leaf)), ranked, Evidence(self.heads.rows[leaf], counts))
+        return ranked, Evidence(self.heads.rows[leaf], counts)
 
     def check(self) -> None:
         """Raise ValueError unless kernels can walk the arrays, and rules say what kernels do."""
