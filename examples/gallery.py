@@ -105,7 +105,7 @@ def photograph_report(path: Path) -> None:
     X, X_new, y, y_new = train_test_split(*loans(2000), random_state=0)
     with tempfile.TemporaryDirectory() as scratch:
         page = Path(scratch, "report.html")
-        clf = ruleml.HierarchicalLADClassifier(max_rules=5).fit(X, y)
+        clf = ruleml.HierarchicalLADClassifier().fit(X, y)
         ruleml.report(clf, page, X_new, y_new)
         flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
         flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -130,8 +130,8 @@ def main(folder: Path) -> None:
     draw("rule-list", ruleml.AssociativeClassifier(combine="first").fit(*irises))
 
     X, y = loans(2000)
-    applicant = X[y == "accept"].iloc[0]
-    draw("row", ruleml.HierarchicalLADClassifier(max_rules=5).fit(X, y), row=applicant)
+    applicant = X[(X["purpose"] == "start-up") & (y == "review")].iloc[0]
+    draw("row", ruleml.HierarchicalLADClassifier().fit(X, y), row=applicant)
     draw("tree", ruleml.HoeffdingTreeClassifier(max_leaves=6).fit(*loans(20_000)))
     forest = ruleml.RandomDecisionTreesClassifier(max_depth=3).fit(*wine())
     draw("forest", forest, row=wine()[0].iloc[70], tree=2)

@@ -202,7 +202,7 @@ def test_names_stay_text(name, tmp_path):
     model = ruleml.from_sklearn(tree, [name], target=name)
     lines = svg_lines(ruleml.draw(model).svg)
     assert name in lines and f"●\xa0{name}" in lines
-    assert f"{name} ≤ 12." in " ".join(lines)
+    assert f"{name} ≤ {model.rules[0].pattern.conditions[0].high}" in " ".join(lines)
     ruleml.draw(model, tmp_path / "names.png")
     assert Image.open(tmp_path / "names.png").format == "PNG"
 
@@ -275,6 +275,8 @@ def test_a_png_needs_no_program_on_the_path(tmp_path, monkeypatch):
         ("chain", "a.svg", {"max_rules": 0}, "2 or more"),
         ("chain", "a.svg", {"tree": 1}, "has no trees"),
         ("forest", "a.svg", {"tree": 3}, "from 0 to 2"),
+        ("chain", "a.svg", {"row": 3}, "not its position"),
+        ("bags", "a.svg", {"row": edge_data(random_model("bags"), 2)}, "holds 2 bags"),
         ("chain", "a.svg", {"row": {"income": "plenty"}}, "income"),
         ("chain", "a.svg", {"row": edge_data(random_model("chain"), 2)}, "holds 2 rows"),
     ],

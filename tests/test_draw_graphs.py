@@ -131,6 +131,6 @@ def test_a_path_encoding_is_shaded_by_the_share_of_instances():
         path = nx.shortest_path(graph, "node 0", name)[1:]
         tests = [graph.nodes[step]["condition"].removesuffix(" or missing") for step in path]
         assert share == pytest.approx(bags[1].eval(" and ".join(tests)).mean() if tests else 1)
-    assert_tidy(page_of(encoder, bags[1]))
+    assert_tidy(page_of(encoder, bags[1:2]))
     with pytest.raises(ValueError, match=r"row=bags\[0\]"):
         ruleml.draw(encoder)

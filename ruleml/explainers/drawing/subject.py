@@ -91,8 +91,9 @@ class Subject:
         return State.PLAIN if self.trace is None else State.ACTIVE if active else State.IDLE
 
     def color(self, name: OutputName) -> str:
-        if isinstance(name, tuple) and len(name) < 2:
-            return self.color(name[0]) if name else LINE
+        """Sets of labels and helpers are grey, so that a colour never stands for two things."""
+        if isinstance(name, tuple):
+            return self.color(name[0]) if len(name) == 1 else LINE
         return LINE if isinstance(name, Helper) else palette.class_color(self._places[name])
 
     def name(self, name: OutputName) -> str:
@@ -235,7 +236,9 @@ class Subject:
         return name in evidence.counts or not self.model.multilabel
 
     def _follow(self, row: Any) -> Trace:
-        data = self.model.read([row] if self.model.bags else one_row(row))
+        if np.isscalar(row):
+            raise ValueError(f"row is {row!r}. Pass the {self.unit} itself, not its position.")
+        data = self.model.read([one_bag(row)] if self.model.bags else one_row(row))
         if data.n_rows != 1:
             raise ValueError(f"row holds {data.n_rows:,} rows. Pass one, such as X.iloc[0].")
         scores = self.model.scores(data)
@@ -275,6 +278,15 @@ class Subject:
             whole = count_text(trace.data.instances.n_rows, "instance")
             text += words(f"{' and '.join(f'{count:,}' for count in counts)} of the bag's {whole}")
         return text
+
+
+def one_bag(row: Any) -> Any:
+    """A bag, which may come in a list of one, as `predict` takes it."""
+    if not (isinstance(row, list | tuple) and row and np.ndim(row[0]) == 2):
+        return row
+    if len(row) > 1:
+        raise ValueError(f"row holds {len(row):,} bags. Pass one, such as bags[0].")
+    return row[0]
 
 
 def size_text(model: RuleModel) -> str:

@@ -13,6 +13,7 @@ from ruleml.explainers.drawing.subject import (
     decision_text,
     evidence_facts,
     key_text,
+    one_bag,
     rule_facts,
     rule_tip,
 )
@@ -76,6 +77,7 @@ def describe_tree(subject: Subject, tree: Tree, deepest: int, budget: int) -> Di
 
 def describe_bag(source: Any, bag: Any, which: int, deepest: int, budget: int) -> Diagram:
     """A tree of a bag encoder, each node shaded by its share of the bag's instances."""
+    bag = one_bag(bag)
     tree, shares = source.bag_tree(bag, tree=which)
     size = bag.shape[0] if hasattr(bag, "shape") else len(bag)
     outline = _Outline(tree, np.asarray(shares, float), budget, deepest, open_empty=False)

@@ -26,14 +26,28 @@ def _environment() -> Environment:
     )
     environment.globals.update(palette=palette, gain_of=_gain_of)
     environment.filters.update(
-        count=count_text, name=name_text, percent=percent_text, signed=signed, tint=palette.tint
+        answer=_answer_text,
+        count=count_text,
+        name=name_text,
+        percent=percent_text,
+        signed=signed,
+        tint=palette.tint,
     )
     return environment
 
 
 def _gain_of(reason: Reason, explanation: Explanation) -> int | None:
-    """A reason's points for the prediction or, if it gives that none, for what it claims."""
+    """A rule's largest points for the prediction or, if it gives that none, for what it claims."""
     if reason.rule is None or reason.rule.claim is None:
-        return reason.facts.get("gain")
-    points = reason.rule.points
-    return points.get(explanation.prediction, points[reason.rule.claim[0]])
+        return None
+    points, predicted = reason.rule.points, _parts(explanation.prediction)
+    gains = [points[name] for name in predicted if name in points]
+    return max(gains, key=abs, default=points[reason.rule.claim[0]])
+
+
+def _answer_text(answer: Any) -> str:
+    return ", ".join(map(name_text, _parts(answer))) or "no label"
+
+
+def _parts(answer: Any) -> tuple[Any, ...]:
+    return answer if isinstance(answer, tuple) else (answer,)
