@@ -109,7 +109,7 @@ def test_the_ridge_agrees_with_scikit_learns_on_the_scaled_matrix():
     encoded = ruleml.BagEncoder(n_estimators=10).fit_transform(BAGS)
     truth, dense = Y[:, None] == np.unique(Y), encoded.toarray()
     dense = dense[:, dense.std(axis=0) > 0]
-    scaled = (dense - dense.mean(axis=0)) / np.sqrt(dense.std(axis=0))
+    scaled = (dense - dense.mean(axis=0)) / dense.std(axis=0) ** 0.75
     scaled = np.c_[scaled / np.linalg.norm(scaled, axis=1, keepdims=True), np.ones(60)]
     reference = Ridge(0.3, fit_intercept=False).fit(scaled, truth - 1 / 3).predict(scaled) + 1 / 3
     estimates = RegionRidge(encoded, truth, np.ones(60)).estimates(encoded)

@@ -17,7 +17,7 @@ from ruleml.learners.base import RuleClassifier
 from ruleml.learners.lad.tasks import SCALE
 from ruleml.learners.random_trees.growth import tree_seeds
 from ruleml.learners.running import with_progress
-from ruleml.learners.thresholds import varying_labels
+from ruleml.learners.thresholds import least_labels, varying_labels
 from ruleml.model import (
     Decision,
     Evidence,
@@ -170,7 +170,7 @@ def _lesson(
         # A sample holds only as much evidence as it has bags.
         weights = (weights / chances)[kept]
         total = weights.sum() ** 2 / (weights**2).sum()
-        bags, target = bags.regroup(list(map(bags.places, kept))), target.take(kept)
+        bags, target = bags.regroup(list(map(bags.places, kept.tolist()))), target.take(kept)
     truth, exclusive = (
         target.matrix[:, outputs].toarray(),
         len(outputs) > 1 and not target.multilabel,
@@ -188,12 +188,16 @@ def _assemble(
 ) -> RuleModel:
     """The model with whole points. `heads` has the log-odds of the start, and then of each rule."""
     names, is_binary = [target.classes[k] for k in outputs], len(outputs) == 1
+    if is_binary and patterns and not target.multilabel and heads[1:].min() < -heads[1:].max():
+        names, heads = [target.classes[0]], -heads  # so that the strongest rule speaks for the test
     merged: dict[Pattern, np.ndarray] = {}
     for pattern, head in zip(patterns, heads[1:], strict=True):
         merged[pattern] = merged.get(pattern, 0) + head
     rules = []
     for pattern, head in sorted(merged.items(), key=lambda item: -np.abs(item[1]).max()):
-        points = dict(zip(names, np.rint(SCALE * head).astype(int).tolist(), strict=True))
+        points: dict[Any, int] = dict(
+            zip(names, np.rint(SCALE * head).astype(int).tolist(), strict=True)
+        )
         covered = unpack(cover([pattern], bags), bags.n_rows)[0]
         rules.append(Rule(pattern, points, Evidence.of(target, weights * covered)))
     # The half point puts even odds between 0 and 1, since a score must be above 0.
@@ -207,7 +211,8 @@ def _assemble(
                 start = (10 if constant else -10) * SCALE
                 scores[k] = Output(target.classes[k], start, SCALE, constant=constant)
     elif is_binary:
-        decision, link, scores = Decision.FIRST_POSITIVE, Link.CHAIN, scores[::-1]
+        decision, link = Decision.FIRST_POSITIVE, Link.CHAIN
+        scores.sort(key=lambda score: score.name not in names)
     return RuleModel(
         bags.instances.schema,
         target.classes,
@@ -215,6 +220,7 @@ def _assemble(
         [RuleGroup([rule for rule in rules if rule.points])],
         decision,
         link,
+        least_labels(target),
         bags=True,
         target=target.name,
         evidence=Evidence.of(target, weights),

@@ -1,7 +1,7 @@
 """How many instances of a bag must match a pattern, and the choice of that number."""
 
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,7 +70,9 @@ def best_quota(
         gradients = np.bincount(amounts, pull.gradients)[seen[:-1]].cumsum()
         curvatures = curvatures[seen[:-1]].cumsum()
         gains = pull.gain(gradients, curvatures)
-        choices = [(gains[gap], gap, None) for gap in (0, gains.argmax())]
+        choices: list[tuple[Any, Any, Any]] = [
+            (gains[gap], gap, None) for gap in (0, gains.argmax())
+        ]
         if not share:
             ends = slice(_MOST_RANGE_ENDS)
             within = [np.triu(sums[ends] - sums[ends, None]) for sums in (gradients, curvatures)]
@@ -78,8 +80,8 @@ def best_quota(
             choices.append((gains.max(), *divmod(gains.argmax(), len(gains))))
         for gain, low, high in choices:
             if gain > best[0]:
-                top = 0 if high is None else _bound(*seen[high : high + 2], share)
-                quota = Quota(_bound(*seen[low : low + 2], share), top, share)
+                top = 0 if high is None else _bound(seen[high], seen[high + 1], share)
+                quota = Quota(_bound(seen[low], seen[low + 1], share), top, share)
                 best = max(best, (gain - price * quota.cost, quota), key=lambda pair: pair[0])
     return best
 

@@ -117,7 +117,7 @@ class Scorecard:
     def _revise(self, output: int) -> None:
         """Polish each test that serves just this output, in the light of the others."""
         own = (self.heads[:, output] != 0) & (np.count_nonzero(self.heads, axis=1) == 1)
-        for rule in 1 + np.flatnonzero(own[1:]):
+        for rule in (1 + np.flatnonzero(own[1:])).tolist():
             shift(self.scores, output, self.covers[rule], -self.heads[rule, output])
             self.heads[rule, output], old = 0, self.tests[rule - 1]
             self._refit(output)

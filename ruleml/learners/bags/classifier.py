@@ -23,14 +23,16 @@ from ruleml.learners.base import Classifier
 from ruleml.model import Explanation, OnDemand, Tree
 
 _LEAST_PROBABILITY = 1e-12
-_FEWEST_TREES, _MOST_TREES, _MOST_ENTRIES = 16, 300, 64_000_000
+_FEWEST_TREES, _MOST_ENTRIES = 16, 64_000_000
 # Bags are encoded and classified in runs of about this many instances.
 _RUN_INSTANCES = 2**13
 
 
-def _affordable_trees(bags: Bags, max_depth: int) -> int:
+def _default_trees(bags: Bags, max_depth: int) -> int:
+    """Enough to try each column near a root, as far as memory allows."""
+    wanted = np.clip(3 * len(bags.instances.columns), 200, 600)
     entries_a_tree = np.minimum(bags.sizes * (max_depth + 1), 2 ** min(max_depth + 1, 40)).sum()
-    return int(np.clip(_MOST_ENTRIES // entries_a_tree, _FEWEST_TREES, _MOST_TREES))
+    return int(np.clip(_MOST_ENTRIES // entries_a_tree, _FEWEST_TREES, wanted))
 
 
 def _gives_probabilities(self: "BagClassifier") -> bool:
@@ -55,8 +57,8 @@ class BagClassifier(Classifier):
         Any scikit-learn classifier. By default, a ridge regression on all regions is averaged with
         extra trees on those that go most with the classes.
     n_estimators : int or None
-        The number of trees. None means 300, and down to 16 where more would give the encoded
-        bags over 64 million entries.
+        The number of trees. None means three a column, within 200 and 600; or as few as 16, where
+        more would give the encoded bags over 64 million entries.
     encoding, values, max_depth, n_clusters, max_samples, categorical_features
         As in `BagEncoder`, but with deeper trees.
     random_state, n_jobs, verbose
@@ -131,7 +133,7 @@ class BagClassifier(Classifier):
         assert bags is not None
         settings = self.get_params(deep=False)
         del settings["estimator"]
-        settings["n_estimators"] = self.n_estimators or _affordable_trees(bags, self.max_depth)
+        settings["n_estimators"] = self.n_estimators or _default_trees(bags, self.max_depth)
         self.encoder_ = BagEncoder(**settings).set_output(transform="default")
         encoded = self.encoder_.fit_transform(bags)
         self._profile = Profile.of(encoded, target.matrix.toarray(), weights)
@@ -139,7 +141,7 @@ class BagClassifier(Classifier):
         constants = target.constants()
         self._always = np.array([constant is True for constant in constants])
         self._varying = np.flatnonzero([constant is None for constant in constants])
-        self.estimator_ = None
+        self.estimator_: Any = None
         if len(self._varying):
             self._fit_estimator(encoded, target, None if sample_weight is None else weights)
         return self
@@ -219,7 +221,7 @@ class BagClassifier(Classifier):
         return figures
 
     def _figures(self, encoded: csr_array, method: str) -> np.ndarray:
-        estimator: Any = self.estimator_
+        estimator = self.estimator_
         X = encoded.toarray() if self._dense else encoded
         if isinstance(estimator, MultiOutputClassifier) and method == "decision_function":
             return np.column_stack([one.decision_function(X) for one in estimator.estimators_])

@@ -126,7 +126,7 @@ class BagEncoder(TransformerMixin, Estimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Each region's pattern. One that comes again is marked "#2", "#3" and so on."""
         self._check_fitted()
-        known = getattr(self, "feature_names_in_", None)
+        known = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
         if input_features is not None and not np.array_equal(input_features, known):
             raise ValueError(
                 "input_features must be the training columns' names, which the patterns use. "

@@ -15,19 +15,21 @@ _MOST_ITERATIONS = 200
 class RegionRidge:
     """A ridge regression of (bags, outputs) 0/1 `truth`, which adds up weak evidence.
 
-    It sees each region centred and divided by the root of its standard deviation, and each bag
-    scaled to length 1. None of that is carried out on the matrix, which stays sparse.
+    It sees each region centred and divided by its standard deviation to the power 3/4: rare regions
+    count nearly as much as common ones. Each bag is then scaled to length 1. None of that is
+    carried out on the matrix, which stays sparse.
     """
 
     def __init__(self, encoded: csr_array, truth: np.ndarray, weights: np.ndarray) -> None:
         self.profile = profile = Profile.of(encoded, truth, weights)
+        self.stress = profile.deviation**-1.5  # the square of each region's factor
         roots = np.sqrt(weights)[:, None]
         scales = roots / self._lengths(encoded)
 
         def slopes(duals: np.ndarray) -> np.ndarray:
             scaled = scales * duals
             centred = encoded.T @ scaled - np.outer(profile.mean, scaled.sum(axis=0))
-            return centred / profile.deviation[:, None]
+            return centred * self.stress[:, None]
 
         def product(duals: np.ndarray) -> np.ndarray:
             found = slopes(duals)
@@ -44,7 +46,7 @@ class RegionRidge:
         return centred / self._lengths(encoded) + self.starts
 
     def _lengths(self, encoded: csr_array) -> np.ndarray:
-        mean, stress = self.profile.mean, 1 / self.profile.deviation
+        mean, stress = self.profile.mean, self.stress
         squares = csr_array((encoded.data**2, encoded.indices, encoded.indptr), encoded.shape)
         centre = mean**2 @ stress
         lengths = squares @ stress - 2 * (encoded @ (mean * stress)) + centre

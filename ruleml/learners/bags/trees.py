@@ -1,5 +1,6 @@
 """The project's label-blind trees, grown as suits an encoding: many, shallow, on one sample."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from ruleml.learners.random_trees.growth import (
 )
 from ruleml.model import Splits
 
+# Cuts anywhere in a node's range set outliers apart. So that skewed columns are also cut where
+# their values crowd, every fourth tree cuts between two of the node's instances.
+_RANKED_EVERY = 4
 # Up to this many values, even a sample of mostly zeros is read column by column.
 _MOST_DENSE_CELLS = 2**23
 
@@ -29,8 +33,8 @@ class RegionGrower(Grower):
         kinds = kind_codes(self.table.columns)
         sample = self._even_sample(self.table, kinds)
         grown = in_shares(
-            lambda seeds: [self._open_tree(sample, one) for one in seeds],
-            tree_seeds(seed, n_trees),
+            lambda seeds: [self._open_tree(sample, *one) for one in seeds],
+            list(enumerate(tree_seeds(seed, n_trees), 1)),
             n_jobs,
         )
         # Shortening the cuts tree by tree would take longer than growing the trees.
@@ -42,8 +46,9 @@ class RegionGrower(Grower):
         parts = np.split(cuts, np.cumsum(list(map(len, aboves[:-1]))))
         return [tree._replace(threshold=part) for tree, part in zip(trees, parts, strict=True)]
 
-    def _open_tree(self, sample: Sample, seed: int) -> tuple[Splits, Any]:
-        splits, above, _ = self._grow(sample, seed)
+    def _open_tree(self, sample: Sample, number: int, seed: int) -> tuple[Splits, Any]:
+        grower = self if number % _RANKED_EVERY else replace(self, by_rank=1.0)
+        splits, above, _ = grower._grow(sample, seed)
         return splits, above[: len(splits.column)]
 
     def _even_sample(self, table: Table, kinds: np.ndarray) -> Sample:
