@@ -45,18 +45,19 @@ def penalty(points: float, prior: Prior) -> tuple[float, float, float]:
 def gradients(
     scores: Scores,
     head: np.ndarray,
+    prior: Prior,
     cover: np.ndarray,
     draws: np.ndarray,
     budget: float,
     amounts: np.ndarray,
     active: np.ndarray,
-) -> tuple[float, float, float]:
+) -> tuple[float, float, float, float]:
     """Each row's stake in getting the points `head`, which the rows of `cover` have now.
 
     The gradient is taken without the points, and the curvature is the gradient's change on
-    getting them. A row of small stake is kept only if its draw is low, and then stands for
+    getting them. A row of small stake and error is kept only if its draw is low, and then stands for
     the others; `budget` bounds the number of rows kept. Returns the fixed-point unit of
-    `amounts`, and their total gradient and curvature.
+    `amounts`, their total gradient and curvature, and the ridge along `head`.
     """
     weights, n_rows = scores.weights, len(scores.weights)
     shared = len(scores.totals) < len(head)
@@ -69,11 +70,14 @@ def gradients(
         while left:
             inside[64 * word + lowest_bit(left)] = 1.0
             left &= left - ONE
+    misses = growth  # written as that is read for the last time
     # `change` holds the mean points now, and `moved` the mean points once the row changes sides.
+    ridge = 1e-12
     for output in range(len(head)):
         points = head[output]
         if points == 0:
             continue
+        ridge += points * penalty(points, prior)[1]
         up, down = np.exp(points), np.exp(-points)
         odds, truth = scores.odds[output], scores.truth[output]
         totals = scores.totals[0 if shared else output]
@@ -86,18 +90,21 @@ def gradients(
             growth[row] += (then - now) * shared
     for row in range(n_rows):
         then = moved[row] / (1 + growth[row] + 1e-12)
+        misses[row] = weights[row] * abs(residual[row] - change[row])
         residual[row] = weights[row] * (residual[row] - (then if inside[row] else change[row]))
         change[row] = weights[row] * abs(then - change[row])
-    slope, curvature, stake = 0.0, 1e-300, 1e-300
+    slope, curvature, stake, missed = 0.0, 1e-200, 1e-200, 1e-200
     for row in range(n_rows):
         slope += residual[row]
         curvature += change[row]
         stake += abs(residual[row])
+        missed += misses[row]
     stake += curvature + abs(slope)
-    unit, floor, centre = 2.0**29 / stake, stake / budget + 1e-300, slope / curvature
+    unit, centre, by_stake, by_miss = 2.0**29 / stake, slope / curvature, 1 / stake, 0.5 / missed
     for row in range(n_rows):
         gradient = residual[row] - centre * change[row]
-        chance = min((abs(gradient) + change[row]) / floor, 1.0)
+        appeal = max((abs(gradient) + change[row]) * by_stake, misses[row] * by_miss)
+        chance = min(budget * appeal + 1e-200, 1.0)
         scale = unit / chance if chance > draws[row] else 0.0
         amounts[row] = (np.int64(gradient * scale) << 32) + np.int64(change[row] * scale)
     total = 1
@@ -107,7 +114,7 @@ def gradients(
             bits |= np.uint64(amounts[row] != 0) << (row & np.uint64(63))
             total += amounts[row]
         active[word] = bits
-    return unit, float(total >> 32), float(total & 0xFFFFFFFF)
+    return unit, float(total >> 32), float(total & 0xFFFFFFFF), ridge
 
 
 @kernel

@@ -85,7 +85,7 @@ class LADClassifier(RuleClassifier, LADEstimator):
     Examples
     --------
     >>> import pandas as pd
-    >>> X = pd.DataFrame({"age": range(20, 80), "member": [True, False] * 30})
+    >>> X = pd.DataFrame({"age": range(20, 80), "member": [True, False, False] * 20})
     >>> y = ((X.age > 60) & ~X.member).map({True: "reject", False: "accept"})
     >>> print(LADClassifier().fit(X, y).model_.rules[0].pattern)
     age > 60 and member is false
@@ -125,8 +125,8 @@ class LADPatternEncoder(TransformerMixin, LADEstimator):
     >>> encoder = LADPatternEncoder().set_output(transform="pandas").fit(X, X.dose >= 30)
     >>> encoder.transform(X.iloc[[0, 35]])
         dose > 29
-    0           0
-    35          1
+    0         0.0
+    35        1.0
     """
 
     _takes_labels: ClassVar[bool] = True

@@ -14,7 +14,7 @@ from deap.tools import Logbook
 from joblib import effective_n_jobs
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from ruleml.data.columns import Schema
+from ruleml.data.table import Table
 from ruleml.data.target import Target
 from ruleml.learners.base import Estimator, Training
 from ruleml.learners.lad.sampling import Sample, Sampler
@@ -31,6 +31,7 @@ from ruleml.model import (
     RuleGroup,
     RuleModel,
 )
+from ruleml.model.checks import schema_read_by
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 
@@ -70,7 +71,10 @@ class LADEstimator(Settings, Estimator):
 
     def _learn_model(self, X: Any, y: Any, sample_weight: Any) -> RuleModel:
         training = self._learn_training(X, y, sample_weight)
-        experts, seed = self._experts(training.table.schema), self._seed()
+        experts, seed = self._experts(), self._seed()
+        if experts:
+            training = training._replace(table=_with_categories_of(experts, training.table))
+            self._schema = training.table.schema.keep(self._schema.index)
         weights, classes = self._loss_weights(training), training.target.classes
         with _threads(self.n_jobs) as each:
             sampler = Sampler(training, weights, self.max_bins, seed, each)
@@ -167,7 +171,7 @@ class LADEstimator(Settings, Estimator):
             weights = weights * _class_weights(self.class_weight, target, weights)[target.codes]
         return weights * (total / weights.sum())
 
-    def _experts(self, schema: Schema) -> list[Pattern]:
+    def _experts(self) -> list[Pattern]:
         """The user's patterns, checked against the columns and the limits."""
         if self.patterns is None:
             return []
@@ -175,7 +179,7 @@ class LADEstimator(Settings, Estimator):
 
         given = [self.patterns] if isinstance(self.patterns, str | Pattern) else self.patterns
         texts = (str(item.pattern if isinstance(item, Rule) else item) for item in given)
-        patterns = list(dict.fromkeys(parse_pattern(text, schema) for text in texts))
+        patterns = list(dict.fromkeys(parse_pattern(text, self._schema) for text in texts))
         if self.max_rules is not None and len(patterns) > self.max_rules:
             raise ValueError(
                 f"There are {len(patterns)} patterns to keep, but max_rules is {self.max_rules}. Raise it."
@@ -192,6 +196,13 @@ class LADEstimator(Settings, Estimator):
         least = self.least_support(training.weights.sum()) * (1 - 1e-9)
         rows = rule.evidence.rows if rule.evidence else 0
         return rows >= least and (rule.precision or 0) >= self.min_purity - 1e-12
+
+
+def _with_categories_of(patterns: list[Pattern], table: Table) -> Table:
+    """An expert may name categories that these rows happen to lack."""
+    read = schema_read_by([RuleGroup([Rule(pattern, {}) for pattern in patterns])], table.schema)
+    columns = tuple(read[c.name] if c.name in read.index else c for c in table.columns)
+    return replace(table, schema=replace(table.schema, columns=columns))
 
 
 def _class_weights(class_weight: Any, target: Target, weights: np.ndarray) -> np.ndarray:

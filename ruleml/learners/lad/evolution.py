@@ -14,7 +14,7 @@ from ruleml.learners.lad.search import Found, Literals, PatternSearch
 from ruleml.learners.lad.settings import Settings
 
 # Evolution ends after this many generations that bring nothing much better.
-PATIENCE = 2
+PATIENCE = 3
 
 
 class Gain(base.Fitness):
@@ -75,7 +75,7 @@ class Evolution:
 
     def _child(self, island: list[Individual]) -> Literals:
         """Cross two winners of tournaments and add a random literal, or else start afresh."""
-        if self.random.random() < 0.5:
+        if island[0].fitness.values[0] <= 0 or self.random.random() < 0.5:
             return self._newcomer()
         mother, father = (tools.selBest(self.random.choices(island, k=2), 1)[0] for _ in range(2))
         genes = [gene for gene in mother.literals + father.literals if self.random.random() < 0.5]

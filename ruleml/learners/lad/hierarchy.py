@@ -11,13 +11,15 @@ from sklearn.utils._param_validation import StrOptions
 
 from ruleml.kernels.bits import unpack
 from ruleml.learners.base import RuleClassifier
-from ruleml.learners.lad.discriminant import Discriminant, K
 from ruleml.learners.lad.estimator import LADEstimator
+from ruleml.learners.lad.learning import Learner
 from ruleml.learners.lad.sampling import Sample
 from ruleml.learners.lad.settings import Settings
 from ruleml.learners.lad.tasks import Solution, Task, pose, solve
 from ruleml.learners.running import map_jobs
 from ruleml.model import Pattern, cover
+
+PROBE_RULES = 3
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -64,7 +66,7 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     >>> iris = load_iris(as_frame=True)
     >>> tree = HierarchicalLADClassifier().fit(iris.data, iris.target_names[iris.target])
     >>> print(tree.order_[0], tree.model_.rules[0].pattern)
-    setosa `petal length (cm)` <= 2.5
+    setosa `petal length (cm)` <= 2.4
     """
 
     partition: Any = "separability"
@@ -102,7 +104,7 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
         first = [] if isinstance(self.partition, str) else _places(list(self.partition), classes)
         rest = [k for k in range(len(classes)) if k not in first]
         if len(rest) > 2:
-            probes = [Task([k], Settings(max_rules=K["probe"]), settled=first) for k in rest]
+            probes = [Task([k], Settings(max_rules=PROBE_RULES), settled=first) for k in rest]
             costs = map_jobs(partial(_separation_cost, sample, seed), probes, self.n_jobs)
             rest = [rest[place] for place in np.argsort(costs, kind="stable")]
         # Of two classes each is as separable as the other, and a test for the rarer reads better.
@@ -145,15 +147,13 @@ def _limited(task: Task, n_rules: int) -> Task:
 
 
 def _separation_cost(sample: Sample, seed: int, task: Task) -> float:
-    """The error that a few rules leave on a class, with their size, as a part of the error before."""
-    probe = Discriminant(pose(task, sample, seed), task.settings, seed)
-    for _ in probe._grow():
+    """The error that a few rules leave on a class, and a little for each of their conditions."""
+    probe = Learner(pose(task, sample, seed), task.settings, seed)
+    for _ in probe.grow():
         pass
     probe.refit()
-    if probe.error < K["pe"] * probe.first_error:
-        probe.simplify(probe.size)
-    cost = probe.error + K.get("sp", 1) * probe.size / probe.total
-    return round(cost / (probe.first_error + 1e-12) ** (1 - K["sep"]), 6)
+    probe.simplify()
+    return round(probe.error * probe.model.total + 5 * probe.model.size, 3)
 
 
 def _favourite(pattern: Pattern, sample: Sample) -> int:

@@ -42,15 +42,16 @@ def purify(
 def pure_cover(search: PatternSearch, wanted: np.ndarray, most: float) -> list[Literals] | None:
     """Pure patterns that cover just the `wanted` rows, if `most` conditions in all can do it."""
     left, covers = pack(wanted) & search.all_rows, dict[Literals, np.ndarray]()
+    room = 1.5 * most  # some patterns may turn out to be redundant
     while left.any():
-        if sum(map(len, covers)) >= 1.5 * most:  # some may yet turn out to be redundant
-            return None
         # Rows that are covered already count a little, so that a pattern reaches as far as it can.
-        needs = search.counts * (unpack(left, len(wanted)) + 0.001)
-        literals = purify(search, (), wanted, needs, 1.0)
-        if not literals or not ((cover := search.cover(literals)) & left).any():
+        uncovered = search.counts * unpack(left, len(wanted))
+        literals = purify(search, (), wanted, uncovered + 0.001 * search.counts, 1.0)
+        cover = search.cover(literals)
+        pace = uncovered @ unpack(cover, len(wanted)) / (len(literals) or np.inf)
+        if pace * room < uncovered.sum():  # later patterns will hardly cover more
             return None
-        covers[literals] = cover
+        covers[literals], room = cover, room - len(literals)
         left &= ~cover
     for literals in sorted(covers, key=len, reverse=True):
         others = [cover for other, cover in covers.items() if other != literals]

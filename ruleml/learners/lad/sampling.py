@@ -17,7 +17,7 @@ from ruleml.model import RuleModel
 MOST_ROWS, LEAST_ROWS = 2**16, 2**14
 MOST_CELLS = 2**22
 # The size of each sample in turn, as a part of the most rows.
-STAGES = (0.25, 0.5, 1.0)
+STAGES = (0.25, 0.4, 0.8)
 
 
 class Sample(NamedTuple):
@@ -47,7 +47,7 @@ class Sampler:
         self.most_rows = min(max(MOST_CELLS / cells, LEAST_ROWS), MOST_ROWS)
         self.is_whole = n_rows <= self.most_rows
         self.stages = (1.0,) if self.is_whole else STAGES
-        self.hardness = np.zeros(n_rows)
+        self.chances = np.zeros(n_rows)
 
     def draw(self, stage: float, model: RuleModel | None) -> Sample:
         """The next sample, given the model from the one before."""
@@ -59,11 +59,10 @@ class Sampler:
         appeal = errors = mass
         if model is not None:
             errors = self.weights * self._errors(model)
-            np.maximum(self.hardness, errors, out=self.hardness)
-            appeal = mass / mass.sum() + 2 * self.hardness / (self.hardness.sum() + 1e-100)
-        chances = _chances(appeal, stage * self.most_rows)
-        random = np.random.default_rng([self.seed, round(stage * 100)])
-        rows = np.flatnonzero(random.random(len(chances)) < chances)
+            appeal = mass / mass.sum() + 2 * errors / (errors.sum() + 1e-100)
+        # Chances only rise, and the draws stay, so each sample holds the one before.
+        chances = self.chances = np.maximum(self.chances, _chances(appeal, stage * self.most_rows))
+        rows = np.flatnonzero(own_stream(self.seed).random(len(chances)) < chances)
         inflation = (errors**2 / chances).sum() / (errors**2).sum() if errors.any() else 1.0
         boost, target = 1 / chances[rows], self.target.take(rows)
         binned = bin_table(self.table.take(rows), mass[rows] * boost, self.max_bins, self.each)
@@ -81,6 +80,11 @@ class Sampler:
             return np.abs(probabilities - self.target.matrix[rows].toarray()).sum(axis=1)
 
         return np.concatenate(list(self.each(block, range(0, table.n_rows, step))))
+
+
+def own_stream(seed: int) -> np.random.Generator:
+    """Not `default_rng(seed)`, from which a column of the user's may well have been drawn."""
+    return np.random.default_rng([seed, 0x1AD])
 
 
 def _chances(appeal: np.ndarray, size: float) -> np.ndarray:

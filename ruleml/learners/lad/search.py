@@ -59,7 +59,7 @@ class PatternSearch:
         self.capacity = min(max_conditions or LONGEST_PATTERN, LONGEST_PATTERN)
         self.allowed = np.ones(len(binned.index.level_value), bool) if allowed is None else allowed
         self.all_rows = pack(counts > 0)
-        unit = 2.0 ** np.floor(60 - np.log2(counts.sum()))
+        unit = 2.0 ** np.floor(60 - np.log2(counts.sum() or 1))
         self._sizes = (counts * unit).astype(np.int64)
         self._min_size = int(min(min_support * unit, 2**62))
 
@@ -93,6 +93,11 @@ class PatternSearch:
             literals, len(start), cover,
         )  # fmt: skip
         return Found(gain / unit, tuple(sorted(literals[:length].tolist())), cover)
+
+    def among(self, rows: np.ndarray) -> "PatternSearch":
+        """The same search on only the flagged rows."""
+        counts = self.counts * rows
+        return PatternSearch(self.binned, counts, self.capacity, self.min_support, self.allowed)
 
     def cover(self, literals: Literals) -> np.ndarray:
         """The bit set of the rows that match."""

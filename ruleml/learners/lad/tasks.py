@@ -10,7 +10,7 @@ from deap.tools import Logbook
 from ruleml.data.binning import Binned
 from ruleml.kernels.patterns import tally
 from ruleml.learners.base import Training
-from ruleml.learners.lad.discriminant import Discriminant, Problem
+from ruleml.learners.lad.learning import Learner, Problem
 from ruleml.learners.lad.sampling import Sample
 from ruleml.learners.lad.search import Literals, PatternSearch
 from ruleml.learners.lad.settings import Settings
@@ -84,21 +84,21 @@ def solve(
 ) -> Solution:
     """Learn a task, going on from an `earlier` solution on another sample if there is one."""
     fixed = cover(task.experts, sample.binned.table) if task.experts else ()
-    width = 2 if sample.inflation > 1 else 1
-    model = Discriminant(pose(task, sample, seed), task.settings, seed, fixed, each, width)
-    first = 1 + len(task.experts)
+    learner = Learner(pose(task, sample, seed), task.settings, seed, fixed, each)
     if earlier is not None:
         solution, source = earlier
-        model.logbook.extend(solution.logbook)
+        learner.logbook.extend(solution.logbook)
         patterns = [carry_over(literals, source, sample.binned) for literals in solution.patterns]
-        model.adopt(patterns, solution.heads)
-    total: Any = task.settings.max_rules
-    for _ in with_progress(model.learn(), total, "Rules", verbose):
+        learner.adopt(patterns, solution.heads)
+    most_rules: Any = task.settings.max_rules
+    for _ in with_progress(learner.learn(), most_rules, "Rules", verbose):
         pass
-    rules = range(first, model.n_rules + 1)
-    worths = [] if task.settings.max_rules is None else list(map(model.worth, rules))
-    heads = model.heads[: model.n_rules + 1].copy()
-    return Solution(task, model.patterns[first:], heads, model.logbook, worths)
+    model = learner.model
+    worths = [] if most_rules is None else list(map(learner.worth, model.learned))
+    patterns = [model.patterns[rule] for rule in model.learned]
+    return Solution(
+        task, patterns, model.heads[: model.n_rules + 1].copy(), learner.logbook, worths
+    )
 
 
 def to_rules(
