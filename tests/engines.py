@@ -270,7 +270,7 @@ def expected(model, data, like):
     if like.scores is not None:
         scores = model.scores(data).tolist()
     if like.fired is not None:
-        fired = [np.flatnonzero(row).tolist() for row in model.firing(data).toarray()]
+        fired = [(np.flatnonzero(row) + 1).tolist() for row in model.firing(data).toarray()]
     return list(map(Outcome, answers, scores, fired))
 
 

@@ -41,7 +41,7 @@ def test_clips_shows_the_rules_that_fired_and_the_scores():
     tell_clips(environment, 1, {"region": clips.Symbol("north"), "income": 5})
     assert labels(environment) == ["review"]
     assert clips_facts(environment, "fired") == [
-        {"case": 1, "rule": 2, "text": 'region = "north"', "points": ("review", 62)}
+        {"case": 1, "rule": 3, "text": 'region = "north"', "points": ("review", 62)}
     ]
     scores = {fact["name"]: fact["points"] for fact in clips_facts(environment, "score")}
     assert scores == {"reject": -32, "review": 32, "accept": 0}
@@ -78,7 +78,7 @@ def test_clips_follows_observations_that_change(shape):
 def test_the_hosts_rules_come_first_and_see_one_prediction():
     host = """
         (defglobal ?*seen* = (create$))
-        (defrule rule-0 (case (id ?id))
+        (defrule rule-1 (case (id ?id))
           => (assert (observation (case ?id) (name income) (value 1))))
         (defrule decide (prediction (label ?label))
           => (bind ?*seen* (create$ ?*seen* ?label)))
@@ -138,7 +138,7 @@ def test_two_models_share_one_prolog_engine_and_give_reasons():
     sources = [export(MODEL, "prolog", prefix="a_"), export(OPPOSITE, "prolog", prefix="b_")]
     goal = """forall(a_predict([income-_, region-"south"], L, R), (print(L-R), nl)),
         b_predict([income-1.5NaN], accept, []), \\+ b_predict([], reject, _)"""
-    assert ask_prolog(sources, goal) == 'reject-[rule(0,"income is missing",[reject-61])]\n'
+    assert ask_prolog(sources, goal) == 'reject-[rule(1,"income is missing",[reject-61])]\n'
 
 
 def test_a_bad_value_throws_in_prolog():

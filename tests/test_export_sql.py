@@ -30,7 +30,7 @@ both = pytest.mark.parametrize("dialect", ASK)
 def test_the_tables_own_rows_come_back_whatever_their_names(dialect, shape):
     model = random_model(shape)
     X = edge_data(model, 20)
-    X = pd.concat([X, X]).assign(t=1, source=2, value=3, key=4, k=5, score_if=6, group_1=7)
+    X = pd.concat([X, X]).assign(_t=1, source=2, value=3, key=4, k=5, score_if=6, group_1=7)
     names, rows = ASK[dialect](export(model, "sql", dialect=dialect), X)
     added = [f"prediction_{label}" for label in model.classes] if model.multilabel else None
     assert names == [*X, *(added or ["prediction"])]

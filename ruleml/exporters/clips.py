@@ -15,7 +15,6 @@ from ruleml.exporters.plan import (
     comparisons,
     count_comparisons,
     iso_text,
-    value_type,
 )
 from ruleml.model import (
     ColumnCondition,
@@ -43,7 +42,6 @@ def write_clips(plan: Plan) -> str:
         literal=_literal,
         literals=lambda values: "".join(f" {_literal(value)}" for value in values),
         shown=lambda value: _literal(value if str(value).isprintable() else "..."),
-        types={column.name: value_type(column.kind) for column in plan.columns},
         elements=_Elements(plan).of,
         salience=lambda section: _FIRST_STAGE - 2 * section.stage,
         decision_salience=_DECISION,

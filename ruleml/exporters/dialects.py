@@ -32,7 +32,7 @@ class Dialect:
     double, text, naive, zoned = "DOUBLE", "VARCHAR", "TIMESTAMP", "TIMESTAMPTZ"
     greatest, least = "GREATEST", "LEAST"
     # How a whole row goes into one column, and out of it.
-    pack: str | None = "{alias}"
+    pack: str | None
     unpack = "{column}.*"
     # Ends a layer, where the planner would otherwise copy its expressions to each place of use.
     fence = ""
@@ -181,6 +181,7 @@ class SQLite(Dialect):
 
 class DuckDB(Dialect):
     name, title = "duckdb", "DuckDB"
+    pack = "STRUCT_PACK(*COLUMNS({alias}.*))"  # the bare alias could name a column
 
     def read(self, source: str, column: Column) -> str:
         if value_type(column.kind) == "time":

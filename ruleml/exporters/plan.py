@@ -45,13 +45,19 @@ _EXAMPLES: dict[Kind, Value] = {
 }
 
 
-class Entry(NamedTuple):
-    """A rule. `number` is its place in `model.rules`, and `points` go by the names of scores."""
+@dataclass(eq=False)
+class Entry:
+    """A rule. `number` counts `model.rules` from 1, and `points` go by the names of scores."""
 
+    model: RuleModel
     number: int
-    pattern: Pattern
     points: dict[str, int]
     evidence: str
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        """Made on demand: a leaf's is costly, and formats that nest a tree's tests need none."""
+        return self.model.rules[self.number - 1].pattern
 
     @property
     def remark(self) -> str:
@@ -139,14 +145,15 @@ class Plan:
             stage = max((ready.get(name, 0) for name in scores_read(group)), default=0)
             for name in group.outputs:
                 ready[name] = max(ready.get(name, 0), stage + 1)
+            heads = map(group.head, group.leaves) if isinstance(group, Tree) else group.rules
             entries = [
                 Entry(
+                    self.model,
                     number,
-                    rule.pattern,
                     {self.names[name]: gain for name, gain in rule.points.items()},
                     self.model.comment(rule),
                 )
-                for number, rule in enumerate(group.rules, self.model.group_starts[index])
+                for number, rule in enumerate(heads, self.model.group_starts[index] + 1)
             ]
             sections.append(Section(index + 1, stage, group, entries))
         return sections
@@ -191,11 +198,9 @@ class Plan:
 
     def render(self, template: str, **context: Any) -> str:
         """Fill in one of the files in `templates`."""
-        return (
-            _templates()
-            .get_template(f"{template}.jinja")
-            .render(plan=self, model=self.model, p=self.prefix, **context)
-        )
+        types = {column.name: value_type(column.kind) for column in self.columns}
+        source = _templates().get_template(f"{template}.jinja")
+        return source.render(plan=self, model=self.model, p=self.prefix, types=types, **context)
 
 
 def comparisons(interval: Interval) -> list[tuple[str, Bound]]:

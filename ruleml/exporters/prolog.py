@@ -12,7 +12,6 @@ from ruleml.exporters.plan import (
     comparisons,
     count_comparisons,
     iso_text,
-    value_type,
 )
 from ruleml.model import (
     ColumnCondition,
@@ -40,7 +39,6 @@ def write_prolog(plan: Plan) -> str:
         listed=lambda values: f"[{', '.join(map(_literal, values))}]",
         pairs=lambda pairs: f"[{', '.join(f'{_operand(a)}-{_operand(b)}' for a, b in pairs)}]",
         string=lambda text: _quoted(str(text), '"'),
-        types={column.name: value_type(column.kind) for column in plan.columns},
         arguments=_arguments,
         body=_Goals(plan).body,
     )

@@ -12,7 +12,6 @@ from ruleml.exporters.plan import (
     comparisons,
     count_comparisons,
     iso_text,
-    value_type,
 )
 from ruleml.model import Condition, InstanceCount, Membership, Presence, ScoreTest, Truth
 
@@ -24,7 +23,6 @@ def write_python(plan: Plan) -> str:
         "python.py",
         P=plan.prefix.upper(),
         literal=_literal,
-        types={column.name: value_type(column.kind) for column in plan.columns},
         body=lambda section: "\n".join(_body(plan, section)),
         instance_test=lambda pattern: " and ".join(_tests(plan, pattern.conditions)) or "True",
     )

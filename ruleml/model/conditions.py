@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 
 from ruleml.data.columns import Category, plain_number, to_number
 from ruleml.model.literals import OutputName, column_text, output_text, value_text
@@ -51,7 +52,7 @@ class Interval:
         """Whether it reads `x = value`."""
         return self.low == self.high and self.low_closed and self.high_closed
 
-    @property
+    @cached_property
     def span(self) -> tuple[float, float]:
         """The least and the greatest float64 that pass."""
         low = -math.inf if self.low is None else to_number(self.low)
@@ -268,7 +269,9 @@ def intersect(first: Condition, second: Condition) -> Condition | None:
     present = _intersect_present(first, second)
     if present is None or _is_empty(present):
         return Presence(first.column, missing=True) if or_missing else None
-    return present if isinstance(present, Presence) else replace(present, or_missing=or_missing)
+    if isinstance(present, Presence) or present.or_missing == or_missing:
+        return present
+    return replace(present, or_missing=or_missing)
 
 
 def _intersect_present(first: ColumnCondition, second: ColumnCondition) -> ColumnCondition | None:
@@ -281,6 +284,10 @@ def _intersect_present(first: ColumnCondition, second: ColumnCondition) -> Colum
         (first_low, first_high), (second_low, second_high) = first.span, second.span
         low = first if first_low >= second_low else second
         high = first if first_high <= second_high else second
+        if low.low is None or low is high:
+            return high
+        if high.high is None:
+            return low
         return Interval(first.column, low.low, high.high, low.low_closed, high.high_closed)
     if isinstance(first, Membership) and isinstance(second, Membership):
         if first.negated and second.negated:
@@ -303,7 +310,7 @@ def _subject(condition: Condition) -> Hashable:
 def _is_empty(condition: Condition) -> bool:
     if isinstance(condition, InstanceCount):
         return condition.below is not None and condition.below <= condition.at_least
-    if isinstance(condition, Interval) and len(condition.bounds) == 2:
+    if isinstance(condition, Interval):
         low, high = condition.span
         return low > high
     return False

@@ -153,7 +153,7 @@ class _Writer:
                 "below": None if condition.below is None else int(condition.below * parts),
                 "share": condition.share,
             }
-        return {"test": _TEST_NAMES[type(condition)], **vars(condition)}
+        return {"test": _TEST_NAMES[type(condition)], **asdict(condition)}
 
     def tree(self, tree: Tree) -> dict[str, Any]:
         splits, heads, index = tree.splits, tree.heads, self.model.schema.index
