@@ -65,7 +65,6 @@ SAME_TABLE = {
     "spreadsheet errors": saved(na_rep="#N/A"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 unmarked": CLEAN.encode("utf-16-le"),
     "cp1252": CLEAN.encode("cp1252"),
     "windows": CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
@@ -217,6 +216,21 @@ def test_headers_and_rows(read, content, names, n_rows):
 def test_an_accent_far_into_the_file_decides_the_encoding(read):
     content = "name,n\n" + f"{'a' * 2000},1\n" * 600 + "Orléans,2\n"
     assert read(content.encode("cp1252"))["name"].iloc[-1] == "Orléans"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_symbols_do_not_sway_the_encoding(read, encoding):
+    words = ["°C", "Ñ", "é", "½", "€", "±", "#"] + ["✓", "≤", "日本"] * (encoding != "cp1252")
+    for word in words:
+        frame = read((f"{word},n\n" + f"{word}{word},1\n" * 30).encode(encoding))
+        assert (list(frame), set(frame[word])) == ([word, "n"], {word * 2})
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_no_mark_must_be_named(read, encoding):
+    with pytest.raises(FileError, match="`encoding`"):
+        read(CLEAN.encode(encoding))
+    assert read(CLEAN.encode(encoding), encoding=encoding).equals(read(CLEAN))
 
 
 def test_a_named_encoding(read):

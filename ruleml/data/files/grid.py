@@ -36,6 +36,8 @@ def read_delimited(
     with text:
         skipped = options.skip_rows or 0
         sample = list(islice(text, skipped, skipped + _SAMPLE_LINES))
+        if any("\0" in line.strip(PADDING) for line in sample[:2]):
+            raise FileError("its text holds NUL bytes; name its `encoding`, such as utf-16-le")
         separator = options.separator
         if sample and (declared := re.fullmatch(r'"?sep=(.)"?\n', sample[0], re.I)):
             separator, sample, skipped = separator or declared[1], sample[1:], skipped + 1

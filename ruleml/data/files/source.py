@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ruleml.data.files.parts import FileError
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Left to choose among all code pages, the guess confuses Western with Central European text.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _BLOCK = 1 << 20
 
 
@@ -38,12 +39,14 @@ def open_text(path: Path, encoding: str | None) -> tuple[io.TextIOWrapper, list[
 def _guess_encoding(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0)
-    names = [match.encoding for match in matches]
-    if not names:
+    # Its scores are made for prose, and rank "âˆ’3" above "−3". With one character to score, it
+    # goes by the byte-order mark and by which encodings can decode the whole sample.
+    match = from_bytes(
+        _sample(path), steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+    ).best()
+    if match is None:
         raise FileError("it is not UTF-8, UTF-16 or cp1252 text; name its `encoding`")
-    # Its scores are made for prose, and can rank "âˆ’3" above the valid UTF-8 "−3".
-    return "utf_8" if names[0] == "cp1252" and "utf_8" in names else names[0]
+    return match.encoding
 
 
 def _sample(path: Path) -> bytes:
