@@ -81,6 +81,12 @@ def test_patterns_as_people_type_them(typed, printed):
         ("Test 2: review", "Test 2: reject", 7, 9, "has a test already"),
         ("first test", "last test", 2, 1, "Leave this line out"),
         ("Scale: 10", "Scale: 0", 15, 1, "1 or more"),
+        ("Otherwise: accept", "Otherwise: accept\n+9 if income > 5", 11, 4, "under no test"),
+        ("Scale: 10", "Scale: 10\n+9 if income > 5", 16, 4, "under no test"),
+        ("Otherwise: accept", "Otherwise: Accept", 10, 12, "accept is listed at the end"),
+        ("Test 2: review? Start at -30", "", 10, 12, "review is listed at the end"),
+        ("member is false", "not member", 6, 33, "the opposite test"),
+        ("member is false", "(member is false or income < 3)", 6, 50, "a rule for each side"),
     ],
 )
 def test_a_slip_is_placed_and_named(old, new, line, column, message):
@@ -89,6 +95,11 @@ def test_a_slip_is_placed_and_named(old, new, line, column, message):
     error = pickle.loads(pickle.dumps(caught.value))
     assert (error.line, error.column) == (line, column)
     assert str(error).startswith(f"line {line}, column {column}: ")
+
+
+def test_points_as_people_type_them():
+    typed = MESSY_RULES.replace("+61", "+ 61").replace("? Start at -30", "?\nStart at –30")
+    assert str(ruleml.parse(typed)) == MESSY_RULES
 
 
 def test_text_saved_on_windows():

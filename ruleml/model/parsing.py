@@ -91,20 +91,22 @@ class _ModelReader:
             "instance columns :": self._instance_columns,
             "otherwise :": self._otherwise,
         }
-        body = []
+        declared = set()
         for cursor in self.statements:
             if opening := cursor.accept(*declarations):
                 declarations[opening](cursor)
                 cursor.finish()
-                continue
-            body.append(cursor)
-            if cursor.accept("test NUMBER :", "test :"):
+                declared.add(cursor)
+            elif cursor.accept("test NUMBER :", "test :"):
                 self._declare_test(cursor)
                 cursor.place = 0
         decision, min_labels = self._decision()
         self._declare_outputs(decision)
         self.patterns = PatternReader(self.schema, self._output)
-        for cursor in body:
+        for cursor in self.statements:
+            if cursor in declared:
+                self.owner = None  # a rule below this line no longer stands under a test
+                continue
             with cursor.blaming(cursor.peek()):
                 self._statement(cursor)
         return RuleModel(
@@ -171,7 +173,7 @@ class _ModelReader:
     def _otherwise(self, cursor: Cursor) -> None:
         if self.otherwise is not None:
             cursor.fail('There is an "Otherwise:" already. Remove one.')
-        self.otherwise = cursor.output()
+        self.otherwise_token, self.otherwise = cursor.peek(), cursor.output()
 
     def _columns(self, cursor: Cursor) -> None:
         if self.schema:
@@ -212,6 +214,7 @@ class _ModelReader:
                 problem = 'End the tests with "Otherwise:" and a class that has no test.'
                 raise ParseError(problem, first.line, 1, first.source)
             answers = [*self.tests, self.otherwise]
+            self._check_chain(answers)
             if not self.classes and not any(isinstance(name, tuple | Helper) for name in answers):
                 self.classes = sorted(answers, key=lambda label: (isinstance(label, str), label))
         if not self.classes:
@@ -222,6 +225,15 @@ class _ModelReader:
         self.outputs = {name: Output(name) for name in [*answers, *self.helpers]}
         self.listed = {*(self.label_sets or self.classes), *self.helpers}
         self.is_chain = decision is Decision.FIRST_POSITIVE
+
+    def _check_chain(self, answers: list[OutputName]) -> None:
+        listed, token = self.label_sets or self.classes, self.otherwise_token
+        if untested := [output_text(name) for name in listed if name not in answers]:
+            problem = (
+                f'{untested[0]} is listed at the end, but has no test and is not "Otherwise:". '
+                "Mend its spelling, give it a test, or take it off the list."
+            )
+            raise ParseError(problem, token.line, token.column, token.source)
 
     def _output(self, cursor: Cursor) -> OutputName:
         token, name = cursor.peek(), cursor.output()
@@ -243,7 +255,7 @@ class _ModelReader:
             self.groups.append(([], header == FIRST_MATCH.lower()))
             self.owner = None
         elif cursor.accept("start at"):
-            for name, points in cursor.listed(lambda: self._amount(cursor)):
+            for name, points in cursor.listed(lambda: self._amount(cursor, self.owner)):
                 self._start(name, points)
         elif field := cursor.accept("scale :", "threshold :"):
             self._set_each(cursor, field.split()[0])
@@ -283,10 +295,11 @@ class _ModelReader:
 
     def _amount(self, cursor: Cursor, owner: OutputName | None = None) -> tuple[OutputName, int]:
         points = check_points(cursor.integer("whole points"))
-        if owner is not None and not cursor.sees("for"):
-            return owner, points
-        cursor.expect("for")
-        return self._output(cursor), points
+        if cursor.accept("for"):
+            return self._output(cursor), points
+        if owner is None:
+            cursor.expected('"for" and who gets the points, as this line stands under no test')
+        return owner, points
 
     def _rule(self, cursor: Cursor) -> None:
         heads: list[tuple[OutputName, int]] = []

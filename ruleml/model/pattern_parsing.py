@@ -75,7 +75,7 @@ class PatternReader:
                 condition = ScoreTest(output, sign[0] == ">", points)
             else:
                 condition = self._column_condition(cursor)
-        if bracketed:
+        if bracketed and not cursor.sees("or"):  # which the caller refuses, with the remedy
             cursor.expect(")")
         return condition
 
@@ -108,6 +108,8 @@ class PatternReader:
         left = None
         if cursor.sees("NUMBER") or cursor.sees("INSTANT"):
             left = cursor.value(), cursor.expect(*_ORDERINGS)
+        if cursor.sees("not"):
+            cursor.fail('Write the opposite test, such as "x <= 3", "x != 3" or "x is false".')
         token, name = cursor.peek(), cursor.name()
         self.named[name] = None
         with cursor.blaming(token):

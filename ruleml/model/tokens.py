@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     | (?P<helper>\[(?:[^\]\\]|\\.)*+\])
     | (?P<instant>[0-9]{4}-[0-9]{2}-[0-9]{2}
         (?:[ T][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?(?:\ UTC\b|Z)?)?)
-    | (?P<number>[-+−]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    | (?P<number>(?:[-+−–]\ ?)?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     | (?P<word>WORD)
     | (?P<sign><=|>=|!=|==|<>|\S)
     )""".replace("WORD", WORD),
@@ -29,6 +29,7 @@ _TOKEN = re.compile(
 )
 _SPELLINGS = {"==": "=", "<>": "!=", "≤": "<=", "≥": ">=", "≠": "!="}
 _UNCLOSED = {'"': '"', "'": "'", "“": "”", "`": "`", "[": "]"}
+_PLAIN_SIGNS = str.maketrans("−–", "--", " ")  # word processors turn a minus into a dash
 _LONGEST_NUMBER = 400
 
 
@@ -135,7 +136,7 @@ class Cursor:
 
     def number(self, description: str = "a number") -> int | float:
         token = self.take("number", description)
-        text = token.text.replace("−", "-")
+        text = token.text.translate(_PLAIN_SIGNS)
         if len(text) > _LONGEST_NUMBER or not math.isfinite(float(text)):
             self.fail("This number is too large.", token)
         return int(text) if text.lstrip("+-").isdecimal() else float(text)
