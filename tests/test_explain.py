@@ -128,6 +128,17 @@ def test_evaluate_counts_the_rows_that_reach_a_rule():
     assert frame["lift"][0] == pytest.approx(1 / (y == "reject").mean())
 
 
+def test_evaluate_warns_of_a_class_that_the_model_lacks():
+    X, y = messy_frame()
+    with pytest.warns(UserWarning, match="no class 'Reject'.*Did you mean 'reject'"):
+        ruleml.evaluate(ruleml.parse(MESSY_RULES), X, y.replace("reject", "Reject"))
+
+
+def test_the_data_numbers_a_rule_as_its_sentence_does():
+    [reason] = ruleml.explain(ruleml.parse(MESSY_RULES), CASE)[0].to_dict()["reasons"]
+    assert reason["rule"] == 3 and reason["text"].startswith("Rule 3 ")
+
+
 def test_evaluate_points_out_slips():
     rules = ["+1 for a if x > 5", "+2 for a if x >= 6", "+1 for b if x > 5", "+1 for b if x > 99"]
     model = ruleml.parse("\n".join([*rules, "Classes: a, b"]))

@@ -1,5 +1,6 @@
 """Each rule's record on any data, and the rules that an editor should look at."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ruleml.data.table import did_you_mean
 from ruleml.data.target import Target, check_same_length, check_weights, learn_target
 from ruleml.explainers.influence import sum_by_rule
 from ruleml.model import (
@@ -84,11 +86,18 @@ def _target(model: RuleModel, y: Any) -> Target:
     if target.multilabel != model.multilabel:
         wanted = "a 0/1 column for each label" if model.multilabel else "one class a row"
         raise ValueError(f"This model needs {wanted} in y.")
-    if not set(target.classes) & set(model.classes):
+    if not target.n_rows:
+        raise ValueError("y is empty. Give at least one row.")
+    unknown = [label for label in target.classes if label not in model.classes]
+    if len(unknown) == len(target.classes):
         raise ValueError(
             f"y holds {list(target.classes[:5])}, but the model's classes are "
             f"{list(model.classes[:5])}. Spell them as the model does."
         )
+    if unknown:
+        hint = did_you_mean(str(unknown[0]), [str(label) for label in model.classes])
+        message = f"The model has no class {unknown[0]!r}, so it is wrong on all such rows.{hint}"
+        warnings.warn(message, stacklevel=3)
     return target
 
 

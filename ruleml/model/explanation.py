@@ -34,7 +34,8 @@ class Reason:
         record: dict[str, Any] = {"text": self.text, **self.facts}
         if self.rule is not None:
             points = {output_text(name): gain for name, gain in self.rule.points.items()}
-            record |= {"rule": self.index, "pattern": str(self.rule.pattern), "points": points}
+            number = None if self.index is None else self.index + 1  # as in the text
+            record |= {"rule": number, "pattern": str(self.rule.pattern), "points": points}
         return _plain(record | {"values": self.values, "instances": self.instances})
 
 
