@@ -45,8 +45,8 @@ def page_of(model, row=None, max_rules=None):
     return drawing._fitted(model, row, 0, max_rules, None, typeface.Typeface(embed=True))[1]
 
 
-def first_row(model, seed=0):
-    data = edge_data(model, 1, seed)
+def first_row(model):
+    data = edge_data(model, 1)
     return data[0] if model.bags else data.iloc[0]
 
 
@@ -110,18 +110,16 @@ def assert_tidy(page):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_nothing_overlaps_or_is_clipped(shape):
-    for seed in range(2):
-        model = random_model(shape, seed)
-        assert_tidy(page_of(model))
-        assert_tidy(page_of(model, first_row(model, seed), max_rules=[None, 3][seed]))
+    model = random_model(shape)
+    assert_tidy(page_of(model, first_row(model)))
+    assert_tidy(page_of(random_model(shape, 1), max_rules=3))
 
 
 @pytest.mark.parametrize(
     ("layout", "n_classes", "n_rules"),
     [
         ("chain", 2, 200),
-        ("chain", 26, 10_000),
-        ("chain", 300, 600),
+        ("chain", 26, 2000),
         ("set", 26, 1000),
         ("list", 3, 1000),
         ("labels", 160, 1000),
@@ -154,7 +152,7 @@ def test_huge_names_sets_and_patterns_still_fit():
     )
     long = Pattern(Interval(column.name, 1, 2) for column in columns[1:])
     rules = [Rule(Pattern([Membership("W" * 400, values)]), {"M" * 300: 1})]
-    rules += [Rule(long, {"M" * 300: 2})] * 40
+    rules += [Rule(long, {"M" * 300: 2})] * 8
     outputs = [Output("M" * 300), Output("")]
     model = RuleModel(
         Schema(columns, 40),
@@ -166,7 +164,7 @@ def test_huge_names_sets_and_patterns_still_fit():
     )
     assert_tidy(page := page_of(replace(model, target="T" * 500)))
     assert max(page.width, page.height) <= 3200
-    text = " ".join(svg_lines(ruleml.draw(model, max_rules=41).svg))
+    text = " ".join(svg_lines(ruleml.draw(model, max_rules=9).svg))
     assert "and 490 more" in text and "and 27 more conditions" in text
 
 

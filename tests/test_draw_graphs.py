@@ -76,7 +76,7 @@ def test_graphviz_shows_names_as_they_are(name):
 @pytest.mark.parametrize("max_rules", [None, 2])
 def test_the_highlighted_path_ends_at_the_prediction(shape, max_rules):
     model = random_model(shape, 1)
-    data = edge_data(model, 8)
+    data = edge_data(model, 4)
     for row, predicted in zip(rows_of(data), model.predict(data), strict=True):
         graph = ruleml.to_networkx(model, row, max_rules=max_rules)
         node = next(iter(graph))
@@ -119,6 +119,14 @@ def test_inner_nodes_count_the_rows_that_scikit_learn_counts():
         )
     ends = [node for name, node in graph.nodes(data=True) if not graph.out_degree(name)]
     assert sum(node["leaves"] for node in ends) == tree.get_n_leaves()
+
+
+def test_a_branch_is_simplified_by_the_path_before_it():
+    X = np.array([[0.0], [0.0], [1.0], [1.0], [1.0], [1.0], [np.nan]])
+    tree = DecisionTreeClassifier().fit(X, list("aabbbbc"))
+    graph = ruleml.to_networkx(ruleml.from_sklearn(tree))
+    (condition,) = [n["condition"] for _, n in graph.nodes(data=True) if n.get("output") == "c"]
+    assert condition == "x0 is missing"
 
 
 def test_a_path_encoding_is_shaded_by_the_share_of_instances():

@@ -57,7 +57,8 @@ def test_errors_and_coverage_agree_with_pandas_and_scikit_learn(page_of):
 
 def test_a_class_that_the_model_never_saw_counts_as_errors(page_of):
     X, y = messy_frame()
-    page = page_of(MODEL, X, y.mask(np.arange(400) < 40, "withdrawn"))
+    with pytest.warns(UserWarning, match="withdrawn"):
+        page = page_of(MODEL, X, y.mask(np.arange(400) < 40, "withdrawn"))
     assert table(page, "tallies")[-1][:3] == ["withdrawn (unknown to the model)", "40", "40"]
     assert "<b>90.0%</b> accuracy" in page
 

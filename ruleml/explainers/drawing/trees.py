@@ -143,9 +143,22 @@ class _Outline:
             stack += [(child, place) for child in reversed(self.children.get(place, ()))]
 
     def pattern(self, place: int) -> Pattern:
-        """The conditions between a node and the one that is drawn before it."""
-        known = len(self.tree.path(max(self.parents[place], 0)))
-        return Pattern(self.tree.path(place)[known:])
+        """The conditions between a node and the one that is drawn before it.
+
+        What came before can simplify one: after "x <= 5 or missing", the branch "x > 5 or missing"
+        reads "x is missing".
+        """
+        path = self.tree.path(place)
+        steps = Pattern(path[len(self.tree.path(max(self.parents[place], 0))) :])
+        try:
+            merged = {
+                condition.column: condition for condition in Pattern(path).column_conditions()
+            }
+        except ValueError:  # no row can get here
+            return steps
+        return Pattern(
+            min(merged[c.column], c, key=lambda c: c.size) for c in steps.column_conditions()
+        )
 
     def node(self, place: int, root_title: str) -> Node:
         pattern = self.pattern(place)
