@@ -75,8 +75,8 @@ def one_row(row: Any) -> Any:
     """A table of one row, from a Series, a dict or a flat sequence. A table passes through."""
     if isinstance(row, pd.Series):
         return pd.DataFrame([row.to_numpy(object)], columns=row.index, dtype=object)
-    if isinstance(row, np.ndarray) and row.ndim == 1:
-        return row[None]
+    if (isinstance(row, np.ndarray) or sparse.issparse(row)) and row.ndim == 1:
+        return row.reshape(1, -1)
     if isinstance(row, list | tuple) and row and all(pd.api.types.is_scalar(v) for v in row):
         return [row]
     return row
