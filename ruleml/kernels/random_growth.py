@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruleml.kernels.borrowing import borrowing_kernel
+from ruleml.kernels.jit import borrowing_kernel
 from ruleml.kernels.routing import Splits, has_category
 
 MOST_LISTED_CATEGORIES = 32

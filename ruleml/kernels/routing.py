@@ -9,8 +9,7 @@ import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from ruleml.kernels.borrowing import borrowing_kernel
-from ruleml.kernels.jit import kernel
+from ruleml.kernels.jit import borrowing_kernel, kernel
 
 _DENSEST_SPARSE = 0.05
 _SMALLEST_GROUP = 8

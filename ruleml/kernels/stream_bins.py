@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ruleml.kernels.borrowing import borrowing_kernel
-from ruleml.kernels.jit import kernel
+from ruleml.kernels.jit import borrowing_kernel, kernel
 
 # Counts are mostly small whole numbers, and logarithms would take most of the time.
 _X_LOG_X = np.arange(4096) * np.log(np.maximum(np.arange(4096), 1))
