@@ -233,6 +233,17 @@ def test_utf_16_with_no_mark_must_be_named(read, encoding):
     assert read(CLEAN.encode(encoding), encoding=encoding).equals(read(CLEAN))
 
 
+def test_only_spaces_outside_quotes_are_dropped(read):
+    frame = read('a,b\n"say ""hi"" , ok" ,"" \n"x"" ,y","z" \n', header=True)
+    assert frame["a"].tolist() == ['say "hi" , ok', 'x" ,y']
+
+
+def test_marks_that_change_a_number_are_not_dropped(read):
+    assert read("a,b\n10²,x\n5,y\n")["a"].tolist() == ["10²", "5"]
+    with pytest.raises(FileError, match=r"line 3.*one currency"):
+        read("a,b\n$5,x\n€5,y\n")
+
+
 def test_a_named_encoding(read):
     assert read("имя,n\nЯна,1\n".encode("cp1251"), encoding="cp1251")["имя"][0] == "Яна"
     with pytest.raises(FileError, match="`encoding`"):

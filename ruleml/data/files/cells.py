@@ -174,6 +174,15 @@ class CellReader:
         readings = [number_readings(value) for value in cells.values]
         if not self._accept(cells, [bool(r) for r in readings], "a number", certain):
             return None
+        written = "".join(cells.values)
+        if (
+            len(
+                signs := sorted(filter(written.__contains__, literals.CURRENCIES), key=written.find)
+            )
+            > 1
+        ):
+            first = next(i for i, value in enumerate(cells.values) if signs[1] in value)
+            cells.refuse(first, f"stands among amounts in {signs[0]}; convert them to one currency")
         percent = [v.endswith("%") for v in cells.values]
         if any(percent):
             note(self.notes, f"the percentages of {cells.name!r} read as fractions")

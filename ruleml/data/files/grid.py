@@ -56,8 +56,9 @@ def _split(lines: Iterable[str], separator: str, skipped: int) -> Iterator[Row]:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     else:
         # Strict parsing finds unclosed quotes, but would also refuse a space after a closed one.
-        gap = re.compile(rf'" +(?={re.escape(separator)}|$)')
-        lines = (gap.sub('"', line) if '" ' in line else line for line in lines)
+        mark = re.escape(separator)
+        cell = re.compile(rf'((?:^|{mark}) *+"(?:[^"]|"")*+")(?: +(?={mark}|$))?')
+        lines = (cell.sub(r"\1", line) if '" ' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = skipped + 1
     try:

@@ -25,7 +25,10 @@ def _digits_with(mark: str, group: str) -> re.Pattern[str]:
 
 _DIGITS = {".": _digits_with(".", ","), ",": _digits_with(",", ".")}
 _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
-_AFFIXES = re.compile(r"([-+(]?) ?[$€£¥₹]? ?([-+(]?)([\d.,][\d.,'’ eE+-]*?) ?([$€£¥₹%]?) ?([-)]?)")
+CURRENCIES = "$€£¥₹"
+_AFFIXES = re.compile(
+    rf"([-+(]?) ?[{CURRENCIES}]? ?([-+(]?)([\d.,][\d.,'’ eE+-]*?) ?([{CURRENCIES}%]?) ?([-)]?)"
+)
 _WORD_NUMBERS = {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 _LONGEST = 64
 
@@ -72,6 +75,8 @@ def number_readings(text: str) -> dict[str, float]:
     ({'.': 1234.0, ',': 1.234}, {',': -1234.5}, 0.12)
     """
     if not text.isascii():
+        if any(c.isdigit() and not c.isdecimal() for c in text):  # 10² is not 102
+            return {}
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
     if text.lower() in _WORD_NUMBERS:
         return dict.fromkeys(_DIGITS, float(text))

@@ -17,6 +17,9 @@ from ruleml.data.files.parts import FileError, Options, Part, batches, sparse_co
 from ruleml.data.files.source import open_bytes
 from ruleml.data.files.spelling import match_names
 
+# With gaps these would become floats, which lose the last digits of a long key.
+_WIDE_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+
 
 def read_parquet(path: Path, cells: int | None) -> Iterator[Part]:
     from pyarrow import parquet
@@ -30,7 +33,11 @@ def read_parquet(path: Path, cells: int | None) -> Iterator[Part]:
             else:
                 tables = file.iter_batches(cells // max(len(names), 1) + 1, columns=names)
             for table in tables:
-                yield Part(table.to_pandas(ignore_metadata=True, date_as_object=False), notes)
+                frame = table.to_pandas(ignore_metadata=True, date_as_object=False)
+                for name, column in zip(table.column_names, table.columns, strict=True):
+                    if column.null_count and column.type in _WIDE_INTEGERS:
+                        frame[name] = column.to_pandas(types_mapper=_WIDE_INTEGERS.get)
+                yield Part(frame, notes)
     except pa.ArrowException as error:
         raise FileError(f"it is not readable Parquet ({error}); export it again") from None
 
