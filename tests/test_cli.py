@@ -7,6 +7,7 @@ import shlex
 import sqlite3
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -57,6 +58,28 @@ def write_bags():
     frame["big"] = frame.groupby("order")["price"].transform("max") == 5
     frame.to_csv("orders.csv", index=False)
     return frame.drop_duplicates("order")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_rules_as_an_editor_saves_them(run, encoding):
+    text = MESSY_RULES.replace("north", "nörth")
+    Path("rules.txt").write_text(text, encoding, newline="\r\n")
+    assert run("show rules.txt").out == text + "\n"
+
+
+def test_the_version_of_a_source_tree(run, monkeypatch):
+    monkeypatch.setattr(metadata.Distribution, "discover", lambda **_: iter(()))
+    assert "not installed" in run("--version").out
+
+
+def test_parquet_with_lists_and_long_keys(run):
+    X, y = messy_frame(40)
+    X = X.assign(tags=[["a"]] * 40, decision=y, n=pd.array([None, 1] * 20))
+    X.assign(key=pd.array([None, *[2**60 + 1] * 39])).to_parquet("loans.parquet")
+    fitted = run("fit loans.parquet --target decision --ignore key --folds 0")
+    assert "Left out 'tags' (lists or records)" in fitted.err
+    kept = table(run("predict rules.txt loans.parquet --keep key,tags").out)
+    assert kept["key"][:2].tolist() == ["", str(2**60 + 1)] and kept["tags"][0] == "['a']"
 
 
 def test_fit_needs_only_a_target(run):
@@ -251,7 +274,10 @@ def test_multilabel_scores_agree_with_scikit_learn():
         ("predict rules.txt loans.csv -o link.csv", 1, "this command uses it"),
         ("predict rules.txt loans.csv -o out.xlsx", 1, "CSV"),
         ("predict rules.txt few.csv", 1, "lacks 'age (years)'"),
-        ("predict loans.csv rules.txt", 1, "neither a saved model nor rules"),
+        ("predict loans.csv rules.txt", 1, "Cannot read loans.csv as a model"),
+        ("fit loans.csv --target decision --report page.pdf", 2, ".html"),
+        ("fit loans.csv --target decision --weight income", 1, "a number in every row"),
+        ("evaluate rules.txt loans.csv --target income", 1, "the model reads 'income'"),
         ("explain rules.txt loans.csv --row 401", 1, "only 400 rows"),
         ("evaluate rules.txt loans.csv -t outcome", 1, "lacks the true answers"),
         ("export rules.txt cobol", 2, "cobol"),

@@ -31,7 +31,10 @@ for command in (
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print("ruleml", ruleml.__version__)
+        try:
+            print("ruleml", ruleml.__version__)
+        except ModuleNotFoundError:
+            print("ruleml, from a source tree that is not installed")
         raise typer.Exit
 
 

@@ -10,9 +10,8 @@ import ruleml
 from ruleml.cli.learners import LEARNERS, check_suits, default_learner, learn, make_learner
 from ruleml.cli.options import BagColumn, DataFile, parse_settings, reads_data
 from ruleml.cli.present import save_model
-from ruleml.cli.terminal import check_csv_name, check_outputs, say
+from ruleml.cli.terminal import PAGES, PICTURES, check_csv_name, check_outputs, check_suffix, say
 
-_PICTURES = (".png", ".svg", ".pdf", ".dot")
 _WITHOUT_RULES = "--predict applies it as it is, and --distill gives rules that imitate it."
 
 
@@ -87,8 +86,8 @@ def fit(
     new_data, answers = predict or (None, None)
     check_outputs([save, draw, report, answers], [file, new_data])
     check_csv_name(answers)
-    if draw and draw.suffix.lower() not in _PICTURES:
-        raise typer.BadParameter(f"end it in one of {', '.join(_PICTURES)}", param_hint="--draw")
+    check_suffix(draw, PICTURES, "--draw")
+    check_suffix(report, PAGES, "--report")
     if folds == 1:
         raise typer.BadParameter("give 2 or more, or 0 for none", param_hint="--folds")
     parameters = parse_settings(settings)

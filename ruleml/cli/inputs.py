@@ -16,9 +16,11 @@ from ruleml.cli.terminal import data_path, say
 from ruleml.data.columns import Column, Kind, Schema
 from ruleml.data.files import FileError, Options, Part, read_parts
 from ruleml.data.files.parts import counted, listed
+from ruleml.data.files.source import open_text
 from ruleml.data.files.spelling import find_name
 from ruleml.data.table import did_you_mean
 from ruleml.model import RuleModel
+from ruleml.model.parsing import MOST_CHARACTERS
 
 _CELLS_A_PART = 1_000_000
 
@@ -37,11 +39,12 @@ def load_model(path: Path) -> RuleModel:
     if is_json:
         return ruleml.load(path)
     try:
-        return ruleml.parse(path.read_text(encoding="utf-8-sig"))
+        with open_text(path, None)[0] as text:
+            return ruleml.parse(text.read(MOST_CHARACTERS + 1))
+    except FileError:
+        raise ValueError(f"{path} is neither a saved model nor rules in UTF-8 text.") from None
     except ValueError as error:
-        raise ValueError(
-            f"{path} is neither a saved model nor rules in UTF-8 text. {error}"
-        ) from None
+        raise ValueError(f"Cannot read {path} as a model: {error}") from None
 
 
 def read_file(
@@ -142,6 +145,8 @@ def read_answered(
         first = model.classes[0]
         kind = {str: Kind.TEXT, bool: Kind.BOOLEAN}.get(type(first), Kind.CODE)
         answers = [Column(target or model.target, kind, -1, tuple(model.classes))]
+    if target in model.schema.index:
+        raise ValueError(f"--target: the model reads {target!r}. Name the column of true answers.")
     schema = Schema((*model.schema.columns, *answers), model.schema.width)
     (part,) = read_file(path, reading_for(model, reading), schema)
     names = [column.name for column in answers]

@@ -23,7 +23,7 @@ def write_csv(frame: pd.DataFrame, file: TextIO, path: Path | None, header: bool
     columns = {}
     for j, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":
-            codes, distinct = pd.factorize(column)
+            codes, distinct = pd.factorize(column.astype("string"))
             column = np.array([*map(_defused, distinct.tolist()), None], dtype=object)[codes]
         columns[j] = column
     pd.DataFrame(columns).to_csv(

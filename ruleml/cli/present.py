@@ -8,7 +8,7 @@ import typer
 
 import ruleml
 from ruleml.cli.options import BagColumn, ModelFile, OutputFile, TrueAnswers, reads_data
-from ruleml.cli.terminal import check_outputs, results, say
+from ruleml.cli.terminal import PAGES, check_outputs, check_suffix, results, say
 
 
 class Language(StrEnum):
@@ -127,8 +127,7 @@ def report(
 
     if (target or bag) and not data:
         raise typer.BadParameter("--target and --bag need --data")
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise typer.BadParameter("end it in .html; data goes after --data", param_hint="PAGE")
+    check_suffix(output, PAGES, "PAGE (data goes after --data)")
     check_outputs([output], [model, data])
     rules = inputs.load_model(model)
     X, y = inputs.read_answered(data, reading, rules, target, bag) if data else (None, None)

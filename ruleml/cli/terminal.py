@@ -6,9 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO, TypeVar
 
+import typer
+
 from ruleml.data.atomic import replacing
 
 T = TypeVar("T")
+
+PICTURES = (".png", ".svg", ".pdf", ".dot")
+PAGES = (".html", ".htm")
 
 
 def say(message: str) -> None:
@@ -42,9 +47,14 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             linked = output.exists() and other.exists() and output.samefile(other)
             if linked or output.resolve() == other.resolve():
                 raise ValueError(f"Cannot write {output}: this command uses it. Pick another name.")
-        if output.is_dir() or not output.resolve().parent.is_dir():
+        if (output.exists() and not output.is_file()) or not output.resolve().parent.is_dir():
             raise ValueError(f"Cannot write {output}: give a file name in a folder that exists.")
         taken.append(output)
+
+
+def check_suffix(path: Path | None, suffixes: tuple[str, ...], option: str) -> None:
+    if path and path.suffix.lower() not in suffixes:
+        raise typer.BadParameter(f"end it in one of {', '.join(suffixes)}", param_hint=option)
 
 
 def check_csv_name(path: Path | None) -> None:

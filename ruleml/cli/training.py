@@ -52,12 +52,12 @@ def make_task(
     roles = [*targets, *filter(None, [bag, weight])]
     if len(set(roles)) < len(roles):
         raise ValueError("--target, --bag and --weight must name different columns.")
-    if weight and frame[weight].dtype.kind not in "iuf":
-        raise ValueError(f"--weight: {weight!r} does not hold numbers.")
     if bag is None and "bag" in frame and "bag" not in roles:
         say("Each row is a case of its own. If 'bag' groups rows into bags, add --bag bag.")
 
     frame = answered_rows(frame, targets)
+    if weight and (frame[weight].dtype.kind not in "iuf" or frame[weight].hasnans):
+        raise ValueError(f"--weight: {weight!r} must hold a number in every row.")
     X = _features(frame.drop(columns=roles), part, ignore, use)
     if bag:
         shared = [name for name in roles if name != bag]
@@ -120,6 +120,8 @@ def _features(
                 X[name] = X[name].astype("category")
         elif name in reasons or isinstance(dtype, pd.SparseDtype):
             continue
+        elif pd.api.types.is_object_dtype(dtype) and X[name].map(pd.api.types.is_list_like).any():
+            reasons[name] = "lists or records"
         elif X.shape[1] > 1 and _is_key(X[name], is_first):
             reasons[name] = "row numbers or keys; --use keeps a column"
         elif dtype.kind == "O" and learn_table(X[[name]]).identifiers:
