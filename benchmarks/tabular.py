@@ -15,7 +15,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "default": LADClassifier,
     "hierarchical": HierarchicalLADClassifier,
     "compact": partial(LADClassifier, complexity=0.5),
-    "roomy": partial(LADClassifier, complexity=4),
+    "roomy": partial(LADClassifier, complexity=5),
     "pure": partial(LADClassifier, min_purity=1),
     "random-order": partial(HierarchicalLADClassifier, partition="random"),
     "forest": partial(peers.make, "forest"),

@@ -55,9 +55,9 @@ def gradients(
     """Each row's stake in getting the points `head`, which the rows of `cover` have now.
 
     The gradient is taken without the points, and the curvature is the gradient's change on
-    getting them. A row of small stake and error is kept only if its draw is low, and then stands for
-    the others; `budget` bounds the number of rows kept. Returns the fixed-point unit of
-    `amounts`, their total gradient and curvature, and the ridge along `head`.
+    getting them. A row of small stake and error is kept only if its draw is low, and then stands
+    for the others; about `budget` rows are kept at most. Returns the fixed-point unit of `amounts`,
+    their total gradient and curvature, and the ridge along `head`.
     """
     weights, n_rows = scores.weights, len(scores.weights)
     shared = len(scores.totals) < len(head)

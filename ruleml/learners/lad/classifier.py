@@ -34,7 +34,7 @@ class LADClassifier(RuleClassifier, LADEstimator):
     ----------
     complexity : float, default=1
         The trade between size and accuracy. It divides the price of a condition: 0.5 gives a
-        compact model and 4 a roomy one. `complexity_curve` shows the trade on your data.
+        compact model and 5 a roomy one. `complexity_curve` shows the trade on your data.
     max_rules : int, optional
         The most rules in the model.
     max_conditions : int, optional

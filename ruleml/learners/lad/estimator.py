@@ -19,7 +19,15 @@ from ruleml.data.target import Target
 from ruleml.learners.base import Estimator, Training
 from ruleml.learners.lad.sampling import Sample, Sampler
 from ruleml.learners.lad.settings import Settings
-from ruleml.learners.lad.tasks import SCALE, Solution, Task, solve, to_rules, with_evidence
+from ruleml.learners.lad.tasks import (
+    LABEL_SCALE,
+    Solution,
+    Task,
+    scale_for,
+    solve,
+    to_rules,
+    with_evidence,
+)
 from ruleml.model import (
     ColumnCondition,
     Decision,
@@ -123,7 +131,10 @@ class LADEstimator(Settings, Estimator):
         starts = {
             k: s for one in solutions for k, s in zip(one.task.outputs, one.starts, strict=True)
         }
-        outputs = [Output(name, starts.get(k, 0), SCALE) for k, name in enumerate(target.classes)]
+        outputs = [
+            Output(name, starts.get(k, 0), scale_for(target))
+            for k, name in enumerate(target.classes)
+        ]
         decision, link, min_labels = Decision.HIGHEST, Link.SOFTMAX, 0
         if target.multilabel:
             decision, link = Decision.THRESHOLD, Link.SIGMOID
@@ -146,11 +157,13 @@ class LADEstimator(Settings, Estimator):
 
     def _label_outputs(self, outputs: list[Output]) -> list[Output]:
         threshold = getattr(self, "threshold", 0.5)
-        points = math.floor(SCALE * math.log(threshold / (1 - threshold)))
+        points = math.floor(LABEL_SCALE * math.log(threshold / (1 - threshold)))
         return [
             replace(output, threshold=points)
             if constant is None
-            else replace(output, start=(1 if constant else -1) * 10 * SCALE, constant=constant)
+            else replace(
+                output, start=(1 if constant else -1) * 10 * LABEL_SCALE, constant=constant
+            )
             for output, constant in zip(outputs, self._constants, strict=True)
         ]
 
@@ -182,7 +195,7 @@ class LADEstimator(Settings, Estimator):
         patterns = list(dict.fromkeys(parse_pattern(text, self._schema) for text in texts))
         if self.max_rules is not None and len(patterns) > self.max_rules:
             raise ValueError(
-                f"There are {len(patterns)} patterns to keep, but max_rules is {self.max_rules}. Raise it."
+                f"max_rules is {self.max_rules}. Raise it to keep all {len(patterns)} patterns."
             )
         for pattern in patterns:
             if not pattern or not all(isinstance(c, ColumnCondition) for c in pattern):

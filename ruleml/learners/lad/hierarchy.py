@@ -36,6 +36,8 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     partition : "separability", "random" or list of classes, default="separability"
         The order of the tests. "separability" puts first the classes that a few rules separate
         best. A list gives the first classes, or all; any others follow by separability.
+    complexity : float, default=0.75
+        Lower than for `LADClassifier`, because tests that cannot share patterns need more.
     max_rules : int, optional
         The most rules in all tests together.
     patterns : list of str, Pattern or Rule, optional
@@ -69,6 +71,7 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     setosa `petal length (cm)` <= 2.4
     """
 
+    complexity: float = 0.75
     partition: Any = "separability"
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -23,39 +23,13 @@ from ruleml.learners.lad.sampling import own_stream
 from ruleml.learners.lad.search import Found, Literals, PatternSearch, Stakes
 from ruleml.learners.lad.settings import Settings
 
-K = dict(
-    c=0.135,
-    disp=0.3,
-    alpha=0.012,
-    ridge=0.5,
-    rn=0.6,
-    knee=5.0,
-    rth=0.3,
-    th=0.45,
-    pp=0.6,
-    lo=1.0,
-    re=0.95,
-    ke=2.0,
-    mlp=0.15,
-    mlr=4.0,
-    mls=1.0,
-    mla=0.3,
-    nb=2,
-    cyc=2,
-    bud=10000.0,
-    mdl=0.35,
-    ae=1.0,
-    ce=1.0,
-    ga=0.3,
-    ppe=0.0,
-)
 PASSES = 2
 # A condition must bring this share of its pattern's gain when it is added, and this to stay.
-THRIFT_TO_ADD, THRIFT_TO_STAY = 0.4, 0.2
+THRIFT_TO_ADD, THRIFT_TO_STAY = 0.45, 0.2
 # A new pattern is judged for a step of this many log-odds.
 FIRST_STEP = 0.2
 # Up to this many rows, a search reads them all. Beyond, it samples those with little at stake.
-FEW_ROWS, ROW_BUDGET, EVOLUTION_ROW_BUDGET = 1000, 30_000.0, 2000.0
+FEW_ROWS, ROW_BUDGET, EVOLUTION_ROW_BUDGET = 1000, 10_000.0, 2000.0
 # With more than this part of the first error left, evolve. With less, look for a plain concept.
 MUCH_ERROR = 0.3
 
@@ -113,7 +87,7 @@ class Learner:
         is_first = self.model.n_rules == self.model.n_fixed
         if self.model.n_rules:
             self._revise()
-        for turn in range(K["cyc"]):
+        for turn in range(PASSES):
             before = len(self.logbook)
             yield from self.grow()
             while is_first and turn == 0 and self._evolve():
@@ -131,22 +105,15 @@ class Learner:
         classes are noisy. It must also be worth reading: an early rule must remove a fair part
         of the loss, while one more hardly burdens a model that is already long.
         """
-        noise = 10 * self.error + 0.1
-        chance = K["c"] * self.log_tests * noise ** K["disp"] * self.problem.inflation
-        reading = K["alpha"] * (10 * self.error) ** 0.7 * self.model.total / (20 + self.model.size)
-        if self.labels:
-            chance, reading = chance * K["mls"], reading * K["mla"]
-        cx = self.settings.complexity
-        return max(chance / cx ** K["ce"], reading / cx ** K["ae"])
+        noise = 10 * self.error
+        chance = 0.11 * self.log_tests * (noise + 0.1) ** 0.45 * self.problem.inflation
+        reading = (0.003 if self.labels else 0.009) * noise**0.7 * self.model.total
+        return max(chance, reading / (20 + self.model.size)) / self.settings.complexity
 
     @property
     def point_price(self) -> float:
         """What a rule's points for one more output must save. Labels help each other cheaply."""
-        return (
-            self.price
-            * (K["pp"] if self.problem.exclusive else K["mlp"])
-            * self.settings.complexity ** K["ppe"]
-        )
+        return self.price * (0.12 if self.labels else 0.4)
 
     def adopt(self, patterns: Sequence[Literals], heads: np.ndarray) -> None:
         """Start from given rules. `heads` begins with the intercept's and the fixed rules'."""
@@ -202,7 +169,7 @@ class Learner:
         share, doubts = truth[0] @ weights / model.total, np.abs(model.residuals()[0])
         information = model.total * (entr(share) + entr(1 - share))
         most, mistakes = (
-            min(model.size, K["mdl"] * math.sqrt(information)),
+            min(model.size, 0.35 * math.sqrt(information)),
             weights @ (doubts > 0.5),
         )
         sure = search.among(self._strict_doubts() < 0.3) if mistakes else search
@@ -243,14 +210,8 @@ class Learner:
 
     def _prior(self, error: float) -> Prior:
         """Points shrink more under noise, and in a roomy model, whose rules should share a job."""
-        room = max(self.settings.complexity, K["lo"])
-        return Prior(
-            K["ridge"]
-            * (K["mlr"] if self.labels else 1)
-            * room ** K["re"]
-            * (10 * error + 0.3) ** (K["rn"] * (1 - 1 / room)),
-            K["knee"] * room ** K["ke"],
-        )
+        room = max(self.settings.complexity, 1)
+        return Prior(0.7 * room**0.75 * (10 * error + 0.3) ** (0.6 - 0.18 / room), 5.0 * room**2)
 
     def _is_full(self) -> bool:
         return self.settings.max_rules is not None and self.model.n_rules >= self.settings.max_rules
@@ -258,7 +219,7 @@ class Learner:
     def _propose(self, aim: Aim, offset: int, start: Literals = ()) -> Found:
         """The best new pattern, with its gain net of the whole rule's price."""
         stakes, price = self._new_stakes(aim, offset), self.price
-        found = self.search.climb(stakes, price, start, K["th"], banned=aim.banned)
+        found = self.search.climb(stakes, price, start, THRIFT_TO_ADD, banned=aim.banned)
         if self.settings.min_purity and found.literals:
             wanted = self.problem.truth[aim.output] == (aim.sign > 0)
             needs = np.maximum(stakes.amounts >> 32, 0) / stakes.unit
@@ -271,7 +232,7 @@ class Learner:
         if self._is_full() or not self.settings.n_generations:
             return False
         self.refit()
-        if self.error <= K["ga"] * self.first_error:
+        if self.error <= MUCH_ERROR * self.first_error:
             return False
         aim = Aim(int(self.model.errors().round(6).argmax()))
         stakes = self._new_stakes(aim, 0, EVOLUTION_ROW_BUDGET)
@@ -289,7 +250,7 @@ class Learner:
         """Give a new pattern its points. A known one bans one of its columns, or ends the aim."""
         gain, literals, cover = found
         if self._is_full() or literals in self.model.patterns:
-            if len(aim.banned) < K["nb"] * (self.settings.complexity - 1):
+            if len(aim.banned) < 2 * (self.settings.complexity - 1):
                 column = self.search.binned.index.level_column[self.random.choice(literals) >> 3]
                 aim.banned.append(column)
             else:
@@ -325,7 +286,7 @@ class Learner:
 
     def _revision(self, rule: int, offset: int) -> Found:
         stakes = self._stakes(self.model.heads[rule], self.model.covers[rule], offset)
-        return self.search.climb(stakes, self.price, self.model.patterns[rule], K["rth"])
+        return self.search.climb(stakes, self.price, self.model.patterns[rule], THRIFT_TO_STAY)
 
     def _is_pure(self, rule: int) -> bool:
         """Whether a rule is pure enough for the class that its points favour."""
@@ -349,5 +310,5 @@ class Learner:
     def _stakes(
         self, head: np.ndarray, cover: np.ndarray, offset: int = 0, budget: float = ROW_BUDGET
     ) -> Stakes:
-        budget = min(budget, K["bud"]) if len(self.problem.weights) > FEW_ROWS else 1e100
+        budget = 1e100 if len(self.problem.weights) <= FEW_ROWS else budget
         return self.model.stakes(head, cover, self.draws[offset:], budget)

@@ -1,13 +1,14 @@
 """A LAD model is one or more tasks. Each is learned as a discriminant and becomes a rule group."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from deap.tools import Logbook
 
 from ruleml.data.binning import Binned
+from ruleml.data.target import Target
 from ruleml.kernels.patterns import tally
 from ruleml.learners.base import Training
 from ruleml.learners.lad.learning import Learner, Problem
@@ -19,7 +20,8 @@ from ruleml.learners.lad.translation import carry_over, to_patterns
 from ruleml.learners.running import with_progress
 from ruleml.model import Evidence, Pattern, Rule, cover
 
-SCALE = 10  # points in one unit of log-odds
+# Points in one unit of log-odds. Labels get more, because ties would spoil their ranking.
+SCALE, LABEL_SCALE = 10, 100
 
 
 class Task(NamedTuple):
@@ -30,7 +32,7 @@ class Task(NamedTuple):
     experts: Sequence[Pattern] = ()
     settled: Sequence[int] = ()  # classes whose rows take no part
 
-    def takes(self, target: Any) -> np.ndarray:
+    def takes(self, target: Target) -> np.ndarray:
         """Flags for the rows that take part."""
         if not self.settled:
             return np.ones(target.n_rows, bool)
@@ -46,6 +48,7 @@ class Solution:
     task: Task
     patterns: list[Literals]
     heads: np.ndarray
+    scale: int
     logbook: Logbook
     worths: list[float] = field(default_factory=list)  # of our patterns, if their number is limited
 
@@ -53,10 +56,14 @@ class Solution:
     def starts(self) -> list[int]:
         """The intercepts in points. With one output, the half point makes "above 0" the cut."""
         return (
-            np.rint(SCALE * self.heads[0] + 0.5 * (len(self.task.outputs) == 1))
+            np.rint(self.scale * self.heads[0] + 0.5 * (len(self.task.outputs) == 1))
             .astype(int)
             .tolist()
         )
+
+
+def scale_for(target: Target) -> int:
+    return LABEL_SCALE if target.multilabel else SCALE
 
 
 def pose(task: Task, sample: Sample, seed: int) -> Problem:
@@ -96,9 +103,8 @@ def solve(
     model = learner.model
     worths = [] if most_rules is None else list(map(learner.worth, model.learned))
     patterns = [model.patterns[rule] for rule in model.learned]
-    return Solution(
-        task, patterns, model.heads[: model.n_rules + 1].copy(), learner.logbook, worths
-    )
+    heads = model.heads[: model.n_rules + 1].copy()
+    return Solution(task, patterns, heads, scale_for(sample.target), learner.logbook, worths)
 
 
 def to_rules(
@@ -108,7 +114,7 @@ def to_rules(
     patterns = iter(to_patterns(binned, [p for solution in solutions for p in solution.patterns]))
     groups = []
     for solution in solutions:
-        task, points = solution.task, np.rint(SCALE * solution.heads[1:]).astype(int)
+        task, points = solution.task, np.rint(solution.scale * solution.heads[1:]).astype(int)
         bodies = [*task.experts, *(next(patterns) for _ in solution.patterns)]
         n_experts, leads = len(task.experts), points.argmax(axis=1).tolist()
         strongest = points.max(axis=1).tolist()
