@@ -36,5 +36,21 @@ def map_jobs(
     return list(with_progress(results, len(tasks), title, verbose))
 
 
+def in_shares(
+    work: Callable[[list], list],
+    items: list,
+    n_jobs: int | None,
+    title: str = "",
+    verbose: Any = False,
+) -> list:
+    """`work(items)`, in one share for each worker, so that the data travels once.
+
+    A progress bar needs smaller shares.
+    """
+    step = -(-len(items) // (effective_n_jobs(n_jobs) * (10 if verbose else 1)))
+    shares = [items[start : start + step] for start in range(0, len(items), step)]
+    return [result for done in map_jobs(work, shares, n_jobs, title, verbose) for result in done]
+
+
 def _streams_results() -> bool:
     return bool(get_active_backend(prefer="threads")[0].supports_return_generator)

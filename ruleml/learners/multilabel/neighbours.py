@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import euclidean_distances
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
@@ -163,7 +162,7 @@ class MLkNN(Classifier):
         neighbours, target = self._neighbours(point), self._target
         counts = self._counts(neighbours)
         chances, rows = self._chances(counts)[0], neighbours.indices
-        distances = euclidean_distances(point, self._points[rows])[0]
+        distances = row_norms(self._points[rows] - point[np.zeros(len(rows), int)])
         reasons = []
         for at in np.argsort(distances.round(6), kind="stable"):
             labels = self.classes_[target.matrix[[rows[at]]].indices].tolist()
