@@ -162,7 +162,7 @@ class Consultation:
             self.prediction = self._possible[0]
             return
         effects = np.zeros(len(stakes))
-        for j in candidates:
+        for j in candidates.tolist():
             varied = rows.copy()
             varied[:, j] = self._draw(j, n_trials, rng)
             effects[j] = np.count_nonzero(self._winners(varied) != winners)

@@ -73,4 +73,4 @@ def _weigh_tree(
     steps = weights[1:] * np.abs(means[1:] - means[parents]).sum(axis=1)
     moved = np.bincount(tree.splits.column[parents], steps)
     leaves = weights[tree.leaves] * np.abs(means[tree.leaves] - means[0]).sum(axis=1)
-    return leaves, {tree.columns[place].name: moved[place] for place in tree.read_places}
+    return leaves, {tree.columns[place].name: float(moved[place]) for place in tree.read_places}

@@ -80,7 +80,9 @@ class _Explainer:
         scores, fired = model.scores(data), np.sort(counting(model, data).indices).tolist()
         answer, probability = model.decider.answers(scores)[0], None
         if model.multilabel:
-            prediction: Any = tuple(model.classes[place] for place in np.flatnonzero(answer))
+            prediction: Any = tuple(
+                model.classes[place] for place in np.flatnonzero(answer).tolist()
+            )
         else:
             prediction = model.classes[answer]
             probability = float(model.decider.probabilities(scores)[0, answer])
@@ -145,7 +147,8 @@ class _Explainer:
         if model.decision.picks_one:
             return [model.answers[model.decider.winners(scores)[0]].name]
         chosen = np.flatnonzero(model.decider.answers(scores)[0]).tolist()
-        return [model.answers[p].name for p in chosen or [scores[0, : len(model.answers)].argmax()]]
+        highest = int(scores[0, : len(model.answers)].argmax())
+        return [model.answers[place].name for place in chosen or [highest]]
 
     def _condense(
         self, leaves: dict[int, tuple[Tree, int]], table: Table, names: list[OutputName]
