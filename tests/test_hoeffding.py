@@ -11,6 +11,7 @@ import ruleml
 from ruleml import HoeffdingTreeClassifier as Hoeffding
 from ruleml.data.table import learn_table
 from ruleml.kernels.stream_bins import Batch, best_split
+from ruleml.learners.hoeffding.growth import StreamTree
 from ruleml.learners.hoeffding.leaf import Binner, Leaf
 from tests.frames import messy_frame
 
@@ -188,3 +189,70 @@ def test_only_identifiers_give_the_prior():
     X = pd.DataFrame({"id": [f"case {n}" for n in range(200)]})
     tree = stream(Hoeffding(), X, np.arange(200) % 5 == 0)
     np.testing.assert_allclose(tree.predict_proba(X[:1]), [[0.8, 0.2]], atol=1e-3)
+
+
+def noisy_cut(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.random((n_rows, 4))
+    return X, (X[:, 0] > 0.5) ^ (rng.random(n_rows) < 0.15)
+
+
+def test_a_stream_of_shares_grows_the_same_tree():
+    X, Y = labelled(1000)
+    shares = Hoeffding()
+    for rows in np.split(np.arange(1000), 10):
+        shares.partial_fit(X[rows], Y[rows], sample_weight=np.full(100, 2.0**-10))
+    assert len(patterns(shares)) > 3
+    assert patterns(shares) == patterns(stream(Hoeffding(), X, Y))
+
+
+def test_fit_shuffles_the_repeats_that_weights_stand_for():
+    (X, y), weights = noisy_cut(300), np.arange(300) % 20
+    repeated = Hoeffding().fit(X.repeat(weights, axis=0), y.repeat(weights))
+    assert str(Hoeffding().fit(X, y, weights).model_) == str(repeated.model_)
+
+
+def test_huge_weights_do_not_make_a_few_rows_decide(monkeypatch):
+    monkeypatch.setattr("ruleml.learners.hoeffding.classifier._MOST_REPEATS", 1000)
+    X, y = noisy_cut(2000)
+    assert patterns(Hoeffding().fit(X, y, np.full(2000, 2.0**20))) == patterns(
+        Hoeffding().fit(X, y)
+    )
+
+
+@pytest.mark.parametrize("limit", [{"max_leaves": 2}, {"max_depth": 1}])
+def test_a_limit_that_is_lowered_in_mid_stream_holds(limit):
+    X, Y = labelled(3000)
+    tree = Hoeffding().partial_fit(X[:60], Y[:60, 0:1].repeat(2, axis=1))
+    assert len(patterns(tree)) == 2
+    assert len(patterns(tree.set_params(**limit).partial_fit(X, Y[:, 1:]))) == 2
+
+
+def test_a_first_batch_that_fails_leaves_no_tree():
+    tree = Hoeffding(max_memory=1e-4)
+    with pytest.raises(ValueError, match="Raise max_memory"):
+        tree.partial_fit(*labelled(100))
+    with pytest.raises(NotFittedError):
+        _ = tree.model_
+
+
+def test_an_interrupted_batch_leaves_a_tree_that_goes_on_learning(monkeypatch):
+    X, Y = labelled(3000)
+    tree, split = Hoeffding().partial_fit(X[:10], Y[:10]), StreamTree._split
+
+    def interrupted(*arguments):
+        split(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(StreamTree, "_split", interrupted)
+        tree.partial_fit(X, Y)
+    assert len(patterns(tree)) == 2
+    assert tree.partial_fit(X, Y).score(X, Y) > 0.9
+
+
+def test_labels_keep_their_names_when_classes_lists_their_places():
+    X, Y = labelled(20)
+    tree, Y = Hoeffding(), pd.DataFrame(Y, columns=[*"abc"])
+    for _ in range(2):
+        assert tree.partial_fit(X, Y, classes=range(3)).classes_.tolist() == [*"abc"]

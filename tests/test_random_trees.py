@@ -257,3 +257,20 @@ def test_rows_with_many_labels_make_for_smaller_samples():
     X, Y = np.arange(3000)[:, None], (np.arange(3000)[:, None] + np.arange(200)) % 2
     assert Forest(1, max_depth=1).fit(X, Y).model_.groups[0].heads.rows.sum() == 1500
     assert Forest(1, max_samples=None).fit(X, Y).model_.groups[0].heads.rows.sum() == 3000
+
+
+@pytest.mark.parametrize("name", ["n_estimators", "max_depth", "min_samples_split"])
+def test_a_later_batch_refuses_a_new_shape(name):
+    with pytest.raises(ValueError, match=f"Changing {name}"):
+        Forest(3).fit(*labelled()).set_params(**{name: 2}).partial_fit(*labelled())
+
+
+def test_a_batch_that_fails_is_not_counted():
+    X, Y = labelled()
+    forest, twin = (Forest(3, decision="powerset").fit(X[:4], Y[:4]) for _ in range(2))
+    with pytest.raises(ValueError, match="n_jobs"):
+        forest.set_params(n_jobs=0).partial_fit(X, Y)
+    for each in (forest, twin):
+        each.set_params(n_jobs=None).partial_fit(X[4:8], Y[4:8])
+    assert forest.model_.to_text() == twin.model_.to_text()
+    assert forest.model_.evidence.rows == 8

@@ -1,6 +1,8 @@
 """What all estimators share: the intake when fitting, and prediction through `model_`."""
 
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -14,6 +16,8 @@ from ruleml.data.table import Table, find_columns, learn_table, match_table
 from ruleml.data.target import Target, check_same_length, check_weights, learn_target
 from ruleml.model import RuleModel
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
 
 class Training(NamedTuple):
     """Checked training data. For bags, `table` has the instances and the rest is by bag."""
@@ -24,10 +28,29 @@ class Training(NamedTuple):
     bags: Bags | None = None
 
 
+def all_or_nothing(method: Method) -> Method:
+    """If `method` raises or is interrupted, the estimator gets back the attributes that it had.
+
+    So the method must replace what was learned before, and never change it in place.
+    """
+
+    @wraps(method)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
+
+
 class Estimator(BaseEstimator):
     """An estimator that takes data as users have it.
 
     Subclasses list their parameters' ranges in `_parameter_constraints`, as scikit-learn's do.
+    Their `fit` is all or nothing, so that new columns or classes never meet an old model.
     """
 
     _takes_bags: ClassVar[bool] = False
@@ -35,10 +58,14 @@ class Estimator(BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
     _schema: Schema
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name in {"fit", "fit_transform"} & vars(cls).keys():
+            setattr(cls, name, all_or_nothing(vars(cls)[name]))
+
     def _learn_features(self, X: Any) -> Any:
         """Check the parameters, and take in `X` as a `Table` or as `Bags`."""
         self._validate_params()
-        # A fit that fails must not leave the last model with the new columns.
         self.__dict__.pop("model_", None)
         learn = learn_bags if self._takes_bags else learn_table
         data = learn(X, getattr(self, "categorical_features", None))

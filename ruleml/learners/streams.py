@@ -26,7 +26,7 @@ from ruleml.model import (
 Parts = tuple[Splits, Heads]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Totals:
     """What all the rows so far say about the target. `target` itself keeps none of them."""
 
@@ -43,13 +43,16 @@ class Totals:
         no_rows = target.take(np.empty(0, np.intp))
         return cls(no_rows, np.zeros(n_classes), np.zeros(n_classes, np.int64))
 
-    def add(self, target: Target, weights: np.ndarray) -> None:
+    def plus(self, target: Target, weights: np.ndarray) -> "Totals":
         sizes, labels = np.diff(target.matrix.indptr), target.matrix.indices
-        self.weights = self.weights + np.bincount(labels, weights.repeat(sizes), len(self.counts))
-        self.counts = self.counts + np.bincount(labels, minlength=len(self.counts))
-        self.weight += weights.sum()
-        self.n_rows += len(weights)
-        self.fewest_labels = min(self.fewest_labels, sizes.min())
+        return Totals(
+            self.target,
+            self.weights + np.bincount(labels, weights.repeat(sizes), len(self.counts)),
+            self.counts + np.bincount(labels, minlength=len(self.counts)),
+            self.weight + weights.sum(),
+            self.n_rows + len(weights),
+            min(self.fewest_labels, sizes.min()),
+        )
 
     @property
     def varies(self) -> np.ndarray:
@@ -106,6 +109,8 @@ class StreamClassifier(RuleClassifier):
             classes = np.asarray(classes, object).tolist()
             if np.ndim(y) < 2 or np.shape(y)[1] == 1:
                 classes = learn_target(classes).classes
+            elif classes == list(range(np.shape(y)[1])):
+                classes = None  # scikit-learn's way to list labels, which keep their own names
         training = self._learn_training(X, y, sample_weight, classes)
         self._totals = Totals.before(training.target)
         return training._replace(table=training.table.narrow(self._schema))
@@ -113,7 +118,9 @@ class StreamClassifier(RuleClassifier):
     def _later_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Training:
         """Take in a batch as the first one was."""
         known = self._totals.target
-        if classes is not None and set(np.asarray(classes, object).tolist()) != set(known.classes):
+        places = range(len(known.classes)) if known.multilabel else known.classes
+        listed = known.classes if classes is None else np.asarray(classes, object).tolist()
+        if set(listed) not in (set(known.classes), set(places)):
             raise ValueError(
                 f"classes={classes!r} is not the same as on the first call: "
                 f"{list(known.classes[:20])}. Call fit to start again."

@@ -36,11 +36,13 @@ class _Enhancing(Estimator):
         "label_weight": [_POSITIVE],
         "n_components": [Interval(Integral, 1, None, closed="left"), None],
         "random_state": ["random_state"],
+        "verbose": ["verbose"],
     }
     alpha: float
     label_weight: float
     n_components: int | None
     random_state: Any
+    verbose: bool
 
     def _learn_training(
         self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None
@@ -55,9 +57,8 @@ class _Enhancing(Estimator):
         self._coding = learn_numeric(table := data.table.narrow(self._schema), data.weights)
         features = self._coding.encode(table)
         signs = np.where(data.target.matrix.toarray(), 1.0, -1.0)
-        self.numerical_labels_ = enhance(
-            features, signs, data.weights, self.alpha, self.label_weight, self.n_components, random
-        )
+        settings = self.alpha, self.label_weight, self.n_components, random, self.verbose
+        self.numerical_labels_ = enhance(features, signs, data.weights, *settings)
         return features, signs
 
 
@@ -88,6 +89,8 @@ class LabelEnhancer(TransformerMixin, _Enhancing):
         The number-coded categories.
     random_state : int, RandomState or None, default=0
         For finding the leading directions.
+    verbose : bool, default=False
+        Show progress bars.
 
     Attributes
     ----------
@@ -118,12 +121,14 @@ class LabelEnhancer(TransformerMixin, _Enhancing):
         n_components: int | None = 100,
         categorical_features: Any = None,
         random_state: Any = 0,
+        verbose: bool = False,
     ) -> None:
         self.alpha = alpha
         self.label_weight = label_weight
         self.n_components = n_components
         self.categorical_features = categorical_features
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LabelEnhancer":
         """Find `numerical_labels_`."""
@@ -182,6 +187,8 @@ class LIEMLClassifier(Classifier, _Enhancing):
     categorical_features : list of names or positions, optional
         The number-coded categories.
     random_state : int, RandomState or None, default=0
+    verbose : bool, default=False
+        Show progress bars.
 
     Attributes
     ----------
@@ -227,6 +234,7 @@ class LIEMLClassifier(Classifier, _Enhancing):
         max_landmarks: int = 2000,
         categorical_features: Any = None,
         random_state: Any = 0,
+        verbose: bool = False,
     ) -> None:
         self.alpha = alpha
         self.label_weight = label_weight
@@ -238,6 +246,7 @@ class LIEMLClassifier(Classifier, _Enhancing):
         self.max_landmarks = max_landmarks
         self.categorical_features = categorical_features
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LIEMLClassifier":
         """Learn from one class a row, or from a 0/1 matrix of labels."""
@@ -246,7 +255,7 @@ class LIEMLClassifier(Classifier, _Enhancing):
         kernel = self._kernel(features, data.weights, random)
         loss = Loss(self.C, self.epsilon, self.sign_penalty)
         self._regression, unseen = regress(
-            features, self.numerical_labels_, signs, data.weights, kernel, loss
+            features, self.numerical_labels_, signs, data.weights, kernel, loss, self.verbose
         )
         self._calibrate(unseen, data)
         kept = self._regression.kernel.rows

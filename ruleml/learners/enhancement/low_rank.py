@@ -5,6 +5,7 @@ from scipy.special import expit
 from sklearn.utils.extmath import randomized_svd
 
 from ruleml.data.numeric import Matrix
+from ruleml.learners.running import with_progress
 
 # Low rank draws small columns into line with large ones. Features must so dwarf the labels, which
 # are log-odds of about 4, for the labels to follow them.
@@ -21,6 +22,7 @@ def enhance(
     label_weight: float,
     n_components: int | None,
     random_state: np.random.RandomState,
+    verbose: bool = False,
 ) -> np.ndarray:
     """The label columns of the Z that minimises `LabelEnhancer`'s objective, for labels of ±1."""
     n_labels, width = signs.shape[1], features.shape[1]
@@ -36,7 +38,7 @@ def enhance(
 
     stack = ahead = np.hstack([signs * roots, known])
     age = 0
-    for _ in range(_MOST_STEPS):
+    for _ in with_progress(range(_MOST_STEPS), _MOST_STEPS, "Enhancing", verbose):
         labels, rest = ahead[:, :n_labels], ahead[:, n_labels:]
         labels = labels + step * roots * signs * expit(-signs * labels / roots)
         shrunk = _shrink(np.hstack([labels, rest + pulls * (known - rest)]), threshold)

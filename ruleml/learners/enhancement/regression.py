@@ -8,6 +8,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from ruleml.data.numeric import Matrix
+from ruleml.learners.running import with_progress
 
 _BLOCK_ROWS = 1024
 _MOST_STEPS = 100
@@ -79,6 +80,7 @@ def regress(
     weights: np.ndarray,
     kernel: Kernel,
     loss: Loss,
+    verbose: bool = False,
 ) -> tuple[KernelModel, np.ndarray]:
     """Minimise the loss plus half the squared norm of the function.
 
@@ -90,7 +92,7 @@ def regress(
     kernel, basis = _independent(kernel)
     coordinates = np.empty((len(weights), len(basis)))
     blocks = list(gen_batches(len(weights), _BLOCK_ROWS))
-    for block in blocks:
+    for block in with_progress(blocks, len(blocks), "Kernel", verbose):
         coordinates[block] = _divide(kernel(features[block]), basis)
     shares = weights / weights.sum()
     centre = shares @ coordinates
@@ -104,7 +106,7 @@ def regress(
         coordinates[block] = _divide(coordinates[block], whitener)
 
     outputs = targets
-    for _ in range(_MOST_STEPS):
+    for _ in with_progress(range(_MOST_STEPS), _MOST_STEPS, "Regression", verbose):
         corrected = outputs - loss.gradient(outputs, targets, signs) / loss.curvature
         slopes, means = coordinates.T @ (corrected * weights[:, None]), shares @ corrected
         before, outputs = outputs, coordinates @ slopes + means

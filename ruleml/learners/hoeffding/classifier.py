@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
@@ -12,10 +12,10 @@ from ruleml.data.table import Table
 from ruleml.data.target import Target
 from ruleml.data.values import is_fractional
 from ruleml.kernels.stream_bins import Batch
-from ruleml.learners.base import Training
+from ruleml.learners.arguments import draw_seeds, row_weight
+from ruleml.learners.base import Training, all_or_nothing
 from ruleml.learners.hoeffding.growth import Limits, StreamTree
 from ruleml.learners.hoeffding.leaf import Binner
-from ruleml.learners.random_trees.growth import tree_seeds
 from ruleml.learners.running import with_progress
 from ruleml.learners.streams import StreamClassifier
 from ruleml.model import RuleModel
@@ -24,6 +24,16 @@ from ruleml.model import RuleModel
 _MOST_CATEGORIES = 256
 _BLOCK_CELLS = 2**20
 _BLOCK_ROWS = 4096
+# `fit` repeats heavy rows up to about this many in all. Past it, a repeat stands for several.
+_MOST_REPEATS = 100_000
+
+
+class _Order(NamedTuple):
+    """The stream that `fit` makes of a table, and the weight that counts as one row in it."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    unit: float
 
 
 class HoeffdingTreeClassifier(StreamClassifier):
@@ -61,7 +71,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
         stop looking for splits.
     shuffle : bool, default=True
         Whether `fit` takes the rows in a random order, since the bound fails on sorted ones.
-        `partial_fit` always takes them as they come.
+        It also spreads the repeats that a weight stands for. `partial_fit` never reorders.
     categorical_features : list of names or positions, or a mask, default=None
         Columns whose numbers are codes of categories.
     random_state : int, RandomState or None, default=0
@@ -73,7 +83,8 @@ class HoeffdingTreeClassifier(StreamClassifier):
     ----------
     model_ : RuleModel
         The tree as it is now; later batches leave it unchanged. A leaf gives each label 1,000
-        points times its share of the leaf's rows.
+        points times its share of the leaf's rows. Those are the rows since its parent began to
+        count by bin: earlier ones are forgotten, so the leaves add up to less than the stream.
     classes_ : ndarray
         The classes, or the labels' names.
 
@@ -140,19 +151,24 @@ class HoeffdingTreeClassifier(StreamClassifier):
         """Start afresh, and take all the rows as one stream."""
         self.__dict__.pop("_tree", None)
         training = self._first_batch(X, y, sample_weight, None)
-        rng = np.random.default_rng(tree_seeds(self.random_state, 1))
-        return self._learn(
-            training, rng.permutation(len(training.weights)) if self.shuffle else None
-        )
+        if not self.shuffle:
+            return self._learn(training)
+        # A heavy row that came all at once would pass for many rows that agree.
+        weights = training.weights
+        unit = max(row_weight(weights.mean()), weights.sum() / max(len(weights), _MOST_REPEATS))
+        repeats = np.rint(weights / unit).clip(1).astype(np.intp)
+        rng = np.random.default_rng(draw_seeds(self.random_state, 1))
+        order = rng.permutation(np.arange(len(weights)).repeat(repeats))
+        return self._learn(training, _Order(order, (weights / repeats)[order], unit))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the next rows of the stream.
 
         The first batch settles the columns. If it may lack a class, list them all in `classes`.
         """
-        take_in = self._later_batch if hasattr(self, "_tree") else self._first_batch
-        training = take_in(X, y, sample_weight, classes)
-        return self._learn(training)
+        if hasattr(self, "_tree"):
+            return self._learn(self._later_batch(X, y, sample_weight, classes))
+        return self._begin(X, y, sample_weight, classes)
 
     @property
     def model_(self) -> RuleModel:  # type: ignore[override]
@@ -165,7 +181,11 @@ class HoeffdingTreeClassifier(StreamClassifier):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_tree")
 
-    def _learn(self, training: Training, order: np.ndarray | None = None) -> Self:
+    @all_or_nothing
+    def _begin(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+        return self._learn(self._first_batch(X, y, sample_weight, classes))
+
+    def _learn(self, training: Training, order: _Order | None = None) -> Self:
         table, target, weights, _ = training
         limits = self._limits(target)
         if not hasattr(self, "_tree"):
@@ -173,19 +193,23 @@ class HoeffdingTreeClassifier(StreamClassifier):
             self._tree = StreamTree(binner, len(target.classes), target.multilabel, limits)
         self._snapshot: list[RuleModel] = []
         self._tree.limits, self._threshold = limits, self.threshold
-        self._totals.add(target, weights)
+        self._totals = self._totals.plus(target, weights)
         self._note_categories(table)
-        labels = target.matrix if order is None else target.matrix[order]
-        weights = weights if order is None else weights[order]
+        labels, self._tree.unit = (
+            target.matrix,
+            row_weight(self._totals.weight / self._totals.n_rows),
+        )
+        if order is not None:
+            labels, weights, self._tree.unit = labels[order.rows], order.weights, order.unit
         label_starts, places = labels.indptr.astype(np.int64), labels.indices.astype(np.int32)
         step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // (len(table.columns) + 1)))
-        starts = range(0, table.n_rows, step)
+        starts = range(0, len(weights), step)
         for start in with_progress(starts, len(starts), "Rows", self.verbose):
             stop = start + step
             if order is None:
                 values = table.block(start, stop)
             else:
-                values = table.take(order[start:stop]).block(0, step)
+                values = table.take(order.rows[start:stop]).block(0, step)
             self._note_fractions(values)
             self._tree.learn(Batch(values, weights[start:stop], label_starts[start:], places))
         return self

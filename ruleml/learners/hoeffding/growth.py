@@ -49,6 +49,7 @@ class StreamTree:
     nodes: list[Test | Leaf] = field(default_factory=list)
     awake: list[Leaf] = field(default_factory=list)
     leaf_bytes: int = 1  # the most that an awake leaf has needed
+    unit: float = 1.0  # the weight that counts as one row of evidence
 
     def __post_init__(self) -> None:
         self.nodes.append(root := Leaf(np.zeros(self.n_outputs + 1)))
@@ -58,7 +59,7 @@ class StreamTree:
     def learn(self, batch: Batch) -> None:
         """Give each leaf its rows in order. Those that follow a split go down the tree again."""
         router, places = Router(batch.values), np.arange(len(batch.values))
-        sizes, rows = np.maximum(batch.weights, 1), np.arange(len(batch.weights))
+        sizes, rows = np.maximum(batch.weights / self.unit, 1), np.arange(len(batch.weights))
         while len(rows):
             reached, n_nodes = router.leaves(self.splits, places)[rows], len(self.nodes)
             rows, counts = rows[reached.argsort(kind="stable")], np.bincount(reached)
@@ -67,9 +68,11 @@ class StreamTree:
                 (cast(Leaf, self.nodes[node]), rows[ends[node] - counts[node] : ends[node]])
                 for node in counts.nonzero()[0].tolist()
             ]
-            rows = np.concatenate([self._feed(leaf, batch, own, sizes) for leaf, own in shares])
-            if len(self.nodes) > n_nodes:
-                self.splits = _flatten(self.nodes)
+            try:
+                rows = np.concatenate([self._feed(leaf, batch, own, sizes) for leaf, own in shares])
+            finally:  # a batch that is cut short must leave a whole tree
+                if len(self.nodes) > n_nodes:
+                    self.splits = _flatten(self.nodes)
 
     def heads(self) -> Heads:
         """What the leaves say now."""
@@ -98,6 +101,8 @@ class StreamTree:
 
     def _review(self, leaf: Leaf) -> bool:
         """Move a leaf on at the end of a grace period, and say whether it has split."""
+        if not self._may_grow(leaf) and leaf in self.awake:  # the limits have been lowered
+            self._put_to_sleep(leaf)
         if leaf.held is not None:
             self._place_bins(leaf, leaf.held)
         if leaf.bins is not None:
@@ -113,10 +118,10 @@ class StreamTree:
         read = np.append(varying, self.n_outputs).astype(np.uint32)
         column, place, missing_left, gain, runner_up = best_split(bins, self.multilabel, read)
         # No gain can exceed the leaf's entropy, so that is the bound's range, and the unit here.
-        bound = math.sqrt(math.log(1 / self.limits.delta) / (2 * weight))
+        bound = math.sqrt(math.log(1 / self.limits.delta) / (2 * weight / self.unit))
         is_clear = gain - runner_up > bound * entropy(bins.total, self.multilabel)
         is_tie = bound < self.limits.tie_threshold
-        if (is_clear or is_tie) and self._beats_chance(bins, gain, len(varying)):
+        if (is_clear or is_tie) and self._beats_chance(bins, gain / self.unit, len(varying)):
             edge = float(bins.edges[place])
             test = Test(column, edge, missing_left, bins.categorical[column] and edge < math.inf)
             self._split(leaf, bins, test)
@@ -152,12 +157,15 @@ class StreamTree:
         """How many leaves can be awake."""
         return int(self.limits.max_memory * _MEGABYTE / self.leaf_bytes)
 
+    def _may_grow(self, leaf: Leaf) -> bool:
+        return not self._is_full and leaf.depth < (self.limits.max_depth or math.inf)
+
     def _promise(self, leaf: Leaf) -> float:
         return entropy(leaf.tally, self.multilabel)
 
     def _wake(self, leaf: Leaf) -> None:
         """Let a leaf watch for a split, if there is room or another has far less to gain."""
-        if self._is_full or leaf.depth >= (self.limits.max_depth or math.inf):
+        if not self._may_grow(leaf):
             return
         if self.awake and len(self.awake) >= self._room:
             weakest = min(self.awake, key=self._promise)

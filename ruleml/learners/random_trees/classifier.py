@@ -10,9 +10,11 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.table import Table
 from ruleml.kernels.routing import Router
-from ruleml.learners.base import Training
-from ruleml.learners.random_trees.growth import Grower, in_shares, sample_rows, tree_seeds
-from ruleml.learners.random_trees.leaves import Tally, empty_heads, label_set_matrix
+from ruleml.learners.arguments import as_counts, draw_seeds
+from ruleml.learners.base import Training, all_or_nothing
+from ruleml.learners.random_trees.growth import Grower, sample_rows
+from ruleml.learners.random_trees.leaves import LabelSets, Tally, empty_heads, label_set_matrix
+from ruleml.learners.running import in_shares
 from ruleml.learners.streams import Parts, StreamClassifier
 from ruleml.model import Heads, Splits, Tree
 from ruleml.model.matcher import Reader
@@ -21,6 +23,7 @@ _USUAL_THRESHOLD = 0.3
 _MOST_TREES = 100_000
 _SAMPLE_ROWS = 25_000
 _SAMPLE_LABELS = 150_000
+_SHAPING = ("n_estimators", "max_depth", "min_samples_split")
 
 
 class RandomDecisionTreesClassifier(StreamClassifier):
@@ -127,9 +130,9 @@ class RandomDecisionTreesClassifier(StreamClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees on `X`, and count `y` in their leaves."""
-        self.__dict__.pop("model_", None)
         return self._grow(self._first_batch(X, y, sample_weight, None))
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Count a batch in the leaves.
 
@@ -142,23 +145,25 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         self._check_decision()
         if (self.decision == "powerset") != self._counts_sets:
             raise ValueError("Changing decision to or from 'powerset' needs new leaves. Call fit.")
-        if self.n_estimators != len(self._seeds):
-            raise ValueError("Changing n_estimators needs new trees. Call fit.")
+        for name, value in self._grown_with.items():
+            if getattr(self, name) != value:
+                raise ValueError(f"Changing {name} needs new trees. Call fit.")
         seeds = [seed + self._totals.n_rows for seed in self._seeds]
         trees = [tree for tree in self.model_.groups if isinstance(tree, Tree)]
         tasks = [(t.splits, t.heads, seed) for t, seed in zip(trees, seeds, strict=True)]
         work = partial(_refilled, batch.table, self._sample_size(batch), self._tally(batch))
-        return self._assemble(in_shares(work, tasks, self.n_jobs, self.verbose))
+        return self._assemble(in_shares(work, tasks, self.n_jobs, "Trees", self.verbose))
 
     def _grow(self, training: Training) -> Self:
         self._check_decision()
         self._counts_sets = self.decision == "powerset"
-        self._label_sets: dict[tuple[int, ...], int] = {}
-        self._seeds = tree_seeds(self.random_state, self.n_estimators)
+        self._label_sets: LabelSets = {}
+        self._grown_with = {name: getattr(self, name) for name in _SHAPING}
+        self._seeds = draw_seeds(self.random_state, self.n_estimators)
         limits = self.max_depth, self.min_samples_split, self._sample_size(training)
-        grower = Grower(training.table, *limits, training.weights)
+        grower = Grower(training.table, *limits, as_counts(training.weights))
         work = partial(_grown, grower, self._tally(training))
-        return self._assemble(in_shares(work, self._seeds, self.n_jobs, self.verbose))
+        return self._assemble(in_shares(work, self._seeds, self.n_jobs, "Trees", self.verbose))
 
     def _check_decision(self) -> None:
         self._validate_params()
@@ -178,10 +183,10 @@ class RandomDecisionTreesClassifier(StreamClassifier):
 
     def _tally(self, batch: Training) -> Tally:
         """Add the batch to the totals, and get it ready for the leaves."""
-        self._totals.add(batch.target, batch.weights)
+        self._totals = self._totals.plus(batch.target, batch.weights)
         matrix, multilabel = batch.target.matrix, batch.target.multilabel
         if multilabel and self._counts_sets:
-            matrix = label_set_matrix(matrix, self._label_sets)
+            matrix, self._label_sets = label_set_matrix(matrix, self._label_sets)
         by_count = multilabel and self.decision == "top_k"
         counted = self._totals.varies if by_count else np.zeros(matrix.shape[1], bool)
         return Tally.of(matrix, batch.weights, counted)

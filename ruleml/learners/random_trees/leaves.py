@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from ruleml.kernels.leaf_counts import count_labels
 from ruleml.model import Heads
 
+LabelSets = dict[tuple[int, ...], int]  # the code of each set of labels
 _TYPES = (np.int32, np.int32, np.int32, np.float64, np.float64)
 
 
@@ -50,12 +51,12 @@ def empty_heads(n_nodes: int) -> Heads:
     return heads
 
 
-def label_set_matrix(labels: csr_array, known: dict[tuple[int, ...], int]) -> csr_array:
-    """Each row's set of labels as one class. Sets that are not `known` yet are added to it."""
-    labels = labels.sorted_indices()
+def label_set_matrix(labels: csr_array, known: LabelSets) -> tuple[csr_array, LabelSets]:
+    """Each row's set of labels as one class, and the sets that are known with these rows."""
+    labels, known = labels.sorted_indices(), dict(known)
     places, starts = labels.indices.tolist(), labels.indptr.tolist()
     codes = [
         known.setdefault(tuple(places[start:stop]), len(known)) for start, stop in pairwise(starts)
     ]
     parts = np.ones(len(codes), bool), codes, np.arange(len(codes) + 1)
-    return csr_array(parts, shape=(len(codes), len(known)))
+    return csr_array(parts, shape=(len(codes), len(known))), known
