@@ -172,6 +172,8 @@ class Learner:
             min(model.size, 0.35 * math.sqrt(information)),
             weights @ (doubts > 0.5),
         )
+        if model.size < (8 if mistakes else 2):
+            return
         sure = search.among(self._strict_doubts() < 0.3) if mistakes else search
         patterns, sign = None, 0
         for side in (1, 0):
@@ -232,7 +234,9 @@ class Learner:
         if self._is_full() or not self.settings.n_generations:
             return False
         self.refit()
-        if self.error <= MUCH_ERROR * self.first_error:
+        left = self.error / (self.first_error + 1e-100)
+        # Among few doubtful rows, only a concept that greedy search missed whole could stand out.
+        if left <= (MUCH_ERROR if self.error * self.model.total > 200 else 0.7):
             return False
         aim = Aim(int(self.model.errors().round(6).argmax()))
         stakes = self._new_stakes(aim, 0, EVOLUTION_ROW_BUDGET)
