@@ -10,7 +10,7 @@ import ruleml
 from ruleml import RandomDecisionTreesClassifier as Forest
 from ruleml.data.table import learn_table
 from ruleml.kernels.routing import Router
-from ruleml.learners.random_trees.growth import Grower, grow_trees
+from ruleml.learners.random_trees.growth import Grower
 from ruleml.model import LABEL_COUNT, cover
 from tests.frames import messy_frame
 
@@ -249,8 +249,7 @@ def test_workers_and_the_progress_bar_change_nothing(capsys):
     X, y = messy_frame(100)
     assert same_splits(Forest(7).fit(X, y), Forest(7, n_jobs=2, verbose=True).fit(X, y))
     assert "Trees" in capsys.readouterr().err
-    alone, shared = (grow_trees(learn_table(X), 5, max_samples=30, n_jobs=n) for n in (1, 3))
-    assert [tree.column.tolist() for tree in alone] == [tree.column.tolist() for tree in shared]
+    assert same_splits(*(Forest(5, max_samples=30, n_jobs=n).fit(X, y) for n in (1, 3)))
 
 
 def test_rows_with_many_labels_make_for_smaller_samples():

@@ -1,6 +1,7 @@
 """How a long fit runs: on joblib's workers, and with a progress bar."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -11,12 +12,21 @@ Item = TypeVar("Item")
 
 def with_progress(items: Iterable[Item], total: int, title: str, verbose: Any) -> Iterable[Item]:
     """The items, counted off on standard error if `verbose`."""
-    if not verbose:
-        return items
-    from rich.console import Console
-    from rich.progress import track
+    return _with_bar(items, total, title) if verbose else items
 
-    return track(items, title, total, console=Console(stderr=True))
+
+def _with_bar(items: Iterable[Item], total: int, title: str) -> Iterator[Item]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True)) as progress:
+        task = progress.add_task(title, total=total)
+        # `total` is only a limit: a loop that leaves early has finished too.
+        with suppress(GeneratorExit):
+            for item in items:
+                yield item
+                progress.advance(task)
+        progress.update(task, completed=total)
 
 
 def map_jobs(

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt
 
 from ruleml.kernels.bits import pack
 from ruleml.kernels.itemsets import Limits, mine
+from ruleml.learners.arguments import as_counts
 from ruleml.learners.association.items import Items, find_items, weight_planes
 from ruleml.learners.base import Training
 from ruleml.learners.running import map_jobs
@@ -110,5 +111,4 @@ class Transactions:
 
 def counting_rows(training: Training) -> Training:
     """Support counts rows, so weights that average under 1 are taken as shares and scaled up."""
-    weights = training.weights
-    return training._replace(weights=weights / weights.mean()) if weights.mean() < 1 else training
+    return training._replace(weights=as_counts(training.weights))

@@ -11,11 +11,11 @@ from ruleml.data.bags import Bags
 from ruleml.data.binning import balanced_mass
 from ruleml.data.target import Target
 from ruleml.kernels.bits import unpack
+from ruleml.learners.arguments import draw_seeds
 from ruleml.learners.bag_rules.scorecard import Lesson, Limits, Scorecard
 from ruleml.learners.bag_rules.teacher import Teacher
 from ruleml.learners.base import RuleClassifier
 from ruleml.learners.lad.tasks import SCALE
-from ruleml.learners.random_trees.growth import tree_seeds
 from ruleml.learners.running import with_progress
 from ruleml.learners.thresholds import least_labels, varying_labels
 from ruleml.model import (
@@ -128,7 +128,7 @@ class BagRuleClassifier(RuleClassifier):
             outputs = outputs[1:]
         patterns, heads = [], np.zeros((1, 0))
         if outputs:
-            seed = tree_seeds(self.random_state, 1)[0] % 2**32
+            seed = draw_seeds(self.random_state, 1)[0] % 2**32
             card = self._learn(_lesson(bags, target, weights, outputs, seed), seed)
             patterns, heads = [Pattern([card.search.condition(t)]) for t in card.tests], card.heads
         self.model_ = _assemble(patterns, heads, outputs, bags, target, weights)

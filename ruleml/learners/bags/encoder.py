@@ -14,11 +14,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.bags import BagList, Bags, check_bags
 from ruleml.data.table import Table
+from ruleml.learners.arguments import draw_seeds
 from ruleml.learners.bags.counting import Piece, count_bags, join_pieces
 from ruleml.learners.bags.regions import ClusterRegions, Regions, TreeRegions
-from ruleml.learners.bags.trees import RegionGrower
+from ruleml.learners.bags.trees import region_trees
 from ruleml.learners.base import Estimator
-from ruleml.learners.random_trees.growth import sample_rows, tree_seeds
+from ruleml.learners.random_trees.growth import sample_rows
 from ruleml.learners.running import map_jobs, with_progress
 from ruleml.model import Tree
 
@@ -154,7 +155,7 @@ class BagEncoder(TransformerMixin, Estimator):
         """Gives the bags back, as read so far."""
         self._validate_params()
         bags: Any = X if isinstance(X, Bags) else check_bags(X)
-        seed = self.seed_ = tree_seeds(self.random_state, 1)[0] % 2**32
+        seed = self.seed_ = draw_seeds(self.random_state, 1)[0] % 2**32
         rows = sample_rows(int(bags.starts[-1]), self.max_samples, seed)
         if rows is not None and isinstance(bags, BagList) and bags.n_cells > 4 * _RUN_CELLS:
             sample = self._learn_features(bags.thinned(rows)).instances
@@ -175,8 +176,7 @@ class BagEncoder(TransformerMixin, Estimator):
             )
         if self.encoding == "kmeans":
             return ClusterRegions(sample, self.n_clusters, seed)
-        grower = RegionGrower(sample, self.max_depth)
-        trees = grower.all_splits(self.n_estimators, seed, self.n_jobs)
+        trees = region_trees(sample, self.n_estimators, self.max_depth, seed, self.n_jobs)
         return TreeRegions(trees, sample, self.encoding == "terminal", self.max_depth)
 
     def _encode(self, bags: Bags | BagList) -> csr_array:

@@ -13,6 +13,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from ruleml.data.numeric import Matrix, learn_numeric
 from ruleml.kernels.nearest import fill_places
+from ruleml.learners.arguments import as_counts
 from ruleml.learners.base import Classifier
 from ruleml.learners.multilabel.feeding import weighted_rows
 from ruleml.learners.running import map_jobs
@@ -83,8 +84,7 @@ class MLkNN(Classifier):
         table = table.narrow(self._schema)
         self._coding = learn_numeric(table, weights)
         self._points, self._target = self._coding.encode(table), target
-        # Weights that average under 1 are shares, not counts of rows.
-        self._weights = weights * max(1, len(weights) / weights.sum())
+        self._weights = as_counts(weights)
         self._row_numbers = weighted_rows(sample_weight, len(weights))
         self._k = min(self.n_neighbors, round(self._weights.sum()))
         counts = self._counts(self._neighbours(self._points, are_training_rows=True))

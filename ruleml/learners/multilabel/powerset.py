@@ -10,9 +10,10 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from ruleml.data.target import Target
+from ruleml.learners.arguments import as_counts, own_random
 from ruleml.learners.base import Training
 from ruleml.learners.multilabel.members import Member, Problem
-from ruleml.learners.multilabel.transformation import Answers, Transformation, random_source
+from ruleml.learners.multilabel.transformation import Answers, Transformation
 from ruleml.learners.thresholds import varying_labels
 from ruleml.model import RuleModel
 from ruleml.model.literals import output_text
@@ -135,8 +136,8 @@ class PrunedSets(LabelPowerset):
     }
 
     def _problems(self, training: Training) -> Iterator[Problem]:
-        _, target, weights, _ = training
-        truth, random = target.matrix.toarray(), random_source(self.random_state)
+        target, weights = training.target, as_counts(training.weights)
+        truth, random = target.matrix.toarray(), own_random(self.random_state)
         for number in range(1, self.n_estimators + 1):
             title, rows = "all labels", np.arange(len(truth))
             if self.n_estimators > 1:
@@ -231,7 +232,7 @@ class RAkEL(LabelPowerset):
 
     def _groups(self, n_labels: int) -> list[tuple[int, ...]]:
         """Deal shuffled labels into groups, again and again, until there are enough."""
-        size, random = min(self.n_labels, n_labels), random_source(self.random_state)
+        size, random = min(self.n_labels, n_labels), own_random(self.random_state)
         fewest = -(-n_labels // size)
         if self.disjoint and self.n_estimators is not None:
             raise ValueError(

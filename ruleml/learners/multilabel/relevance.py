@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.target import Target
+from ruleml.learners.arguments import own_random
 from ruleml.learners.base import Training
 from ruleml.learners.multilabel.feeding import with_flags
 from ruleml.learners.multilabel.members import Problem
@@ -17,7 +18,6 @@ from ruleml.learners.multilabel.transformation import (
     Answers,
     Transformation,
     label_outputs,
-    random_source,
 )
 from ruleml.learners.thresholds import threshold_points, varying_labels
 from ruleml.model import Decision, Group, Link, Output, OutputName, RuleModel, ScoreTest
@@ -173,7 +173,7 @@ class ClassifierChain(BinaryRelevance):
         if self.order is None:
             return np.arange(n_labels)
         if isinstance(self.order, str):
-            return random_source(self.random_state).permutation(n_labels)
+            return own_random(self.random_state).permutation(n_labels)
         order = list(self.order)
         for known in (list(target.classes), list(range(n_labels))):
             if len(order) == n_labels and set(order) == set(known):

@@ -246,15 +246,6 @@ def label_outputs(target: Target, link: Link, scale: int) -> list[Output]:
     ]
 
 
-def random_source(random_state: Any) -> Any:
-    """A source of random numbers that is never NumPy's global one."""
-    return (
-        random_state
-        if isinstance(random_state, np.random.RandomState)
-        else np.random.RandomState(random_state)
-    )
-
-
 def _reasons(member: Member, row: Any, chances: np.ndarray) -> Iterable[Reason]:
     answer = output_text(member.answers[chances.argmax()])
     facts = {"member": member.title, "answer": answer, "probability": float(chances.max())}

@@ -1,20 +1,18 @@
 """From a table to trees that have never seen a label."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy.sparse import csr_array
-from sklearn.utils import check_random_state
 
 from ruleml.data.columns import Column, Kind
 from ruleml.data.cuts import cuts_between
 from ruleml.data.table import Table
 from ruleml.kernels.random_growth import MOST_LISTED_CATEGORIES, Sample, Work, grow_tree
 from ruleml.kernels.routing import Splits
-from ruleml.learners.running import map_jobs
 
 # The values decide how columns are drawn, never the container, so both give the same trees.
 _DENSEST_SPARSE = 0.25
@@ -47,25 +45,25 @@ class Grower:
 
     def trees(self, seeds: Sequence[int]) -> Iterator[Grown]:
         """One tree for each seed. Node tests name columns by their place in the table."""
-        kinds = kind_codes(self.table.columns)
-        n_categories = np.array([len(column.categories) for column in self.table.columns], np.int32)
         sample = None
         for seed in seeds:
             rows = sample_rows(self.table.n_rows, self.max_samples, seed)
             if sample is None or rows is not None:
-                sample = self._sample(rows, kinds, n_categories)
-            splits, above, leaves = self._grow(sample, seed)
-            cuts = splits.threshold
-            cut = np.flatnonzero((splits.column >= 0) & (cuts < np.inf))
-            cuts[cut] = short_cuts(cuts[cut], above[cut], kinds[splits.column[cut]])
+                sample = self.sample(rows)
+            splits, above, leaves = self.grow(sample, seed)
+            self.shorten(splits.threshold, above, splits.column)
             yield Grown(splits, rows, leaves)
 
-    def _sample(self, rows: np.ndarray | None, kinds: np.ndarray, counts: np.ndarray) -> Sample:
+    def sample(self, rows: np.ndarray | None, by_columns: bool = False) -> Sample:
+        """The rows (None for all) as `grow` reads them: with `by_columns`, never as sparse."""
+        kinds, counts = self._kinds, self._n_categories
         table = self.table if rows is None else self.table.take(rows)
         weights = np.ones(1) if self.weights is None else self.weights
         sizes = np.maximum(weights if rows is None or len(weights) == 1 else weights[rows], 1)
         sizes = np.broadcast_to(sizes, table.n_rows).copy()
-        most_stored = 0 if counts.any() else _DENSEST_SPARSE * table.n_rows * len(kinds)
+        most_stored = (
+            0 if by_columns or counts.any() else _DENSEST_SPARSE * table.n_rows * len(kinds)
+        )
         dense, by_row = np.empty((0, 0)), table.sparse
         if by_row is None or by_row.nnz >= most_stored:
             dense, by_row = table.block(0, table.n_rows), None
@@ -85,7 +83,8 @@ class Grower:
         ]
         return Sample._make([dense, *parts, counts, sizes])
 
-    def _grow(self, sample: Sample, seed: int) -> tuple[Splits, np.ndarray, np.ndarray]:
+    def grow(self, sample: Sample, seed: int) -> tuple[Splits, np.ndarray, np.ndarray]:
+        """A tree whose cuts await `shorten`, the next value above each cut, and each row's leaf."""
         n_rows, n_columns = len(sample.sizes), len(sample.n_categories)
         depth = min(n_rows, n_rows if self.max_depth is None else int(self.max_depth))
         most_leaves = min(n_rows, 2 ** min(depth, 32))
@@ -109,34 +108,20 @@ class Grower:
         n_nodes = grow_tree(sample, work, *limits, room, above, leaves)
         lengths = [n_nodes] * 5 + [n_nodes + 1, room.category_starts[n_nodes]]
         splits = Splits(*(array[:n].copy() for array, n in zip(room, lengths, strict=True)))
-        return splits, above, leaves
+        return splits, above[:n_nodes], leaves
 
+    def shorten(self, cuts: np.ndarray, above: np.ndarray, columns: np.ndarray) -> None:
+        """Move the cuts of some nodes, in place, to short decimals in their gaps."""
+        at = np.flatnonzero((columns >= 0) & (cuts < np.inf))
+        cuts[at] = short_cuts(cuts[at], above[at], self._kinds[columns[at]])
 
-def grow_trees(
-    table: Table,
-    n_trees: int,
-    *,
-    max_depth: int | None = None,
-    min_samples_split: int = 2,
-    max_samples: int | None = None,
-    weights: np.ndarray | None = None,
-    by_rank: float = 0.0,
-    random_state: Any = 0,
-    n_jobs: int | None = None,
-) -> list[Splits]:
-    """Label-blind trees, whose nodes are numbered depth first, left before right."""
-    grower = Grower(table, max_depth, min_samples_split, max_samples, weights, by_rank)
-    return in_shares(
-        lambda seeds: [tree.splits for tree in grower.trees(seeds)],
-        tree_seeds(random_state, n_trees),
-        n_jobs,
-    )
+    @cached_property
+    def _kinds(self) -> np.ndarray:
+        return kind_codes(self.table.columns)
 
-
-def tree_seeds(random_state: Any, n_trees: int) -> list[int]:
-    """A seed for each tree, so that it does not matter which worker grows it."""
-    source = np.random.RandomState() if random_state is None else check_random_state(random_state)
-    return source.randint(2**62, size=n_trees, dtype=np.int64).tolist()
+    @cached_property
+    def _n_categories(self) -> np.ndarray:
+        return np.array([len(column.categories) for column in self.table.columns], np.int32)
 
 
 def sample_rows(n_rows: int, max_samples: int | None, seed: int) -> np.ndarray | None:
@@ -144,18 +129,6 @@ def sample_rows(n_rows: int, max_samples: int | None, seed: int) -> np.ndarray |
     if max_samples is None or n_rows <= max_samples:
         return None
     return np.sort(np.random.default_rng(seed).choice(n_rows, max_samples, False, shuffle=False))
-
-
-def in_shares(
-    work: Callable[[list], list], items: list, n_jobs: int | None, verbose: Any = False
-) -> list:
-    """`work(items)`, in one share for each worker, so that the data travels once.
-
-    A progress bar needs smaller shares.
-    """
-    step = -(-len(items) // (effective_n_jobs(n_jobs) * (10 if verbose else 1)))
-    shares = [items[start : start + step] for start in range(0, len(items), step)]
-    return [result for done in map_jobs(work, shares, n_jobs, "Trees", verbose) for result in done]
 
 
 def kind_codes(columns: Sequence[Column]) -> np.ndarray:
