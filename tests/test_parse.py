@@ -52,6 +52,7 @@ def test_any_name_and_number_read_back(words, cut):
         ("750 >= x > 200.0", "200 < x <= 750"),
         ("x>200 AND x ≤ 750", "200 < x <= 750"),
         ("3 > x", "x < 3"),
+        ("Always", "always"),
         ("x == −2.50", "x = -2.5"),
         ("c is 'a' or missing and d is not missing", '(c = "a" or missing) and d is present'),
         ('c IN {“b”, "a"} and c <> "z"', 'c in {"a", "b"}'),

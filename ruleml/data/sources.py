@@ -108,7 +108,7 @@ def unique_names(labels: Any, table: str = "X") -> list[str]:
 
 def _from_matrix(X: Any) -> Source:
     if isinstance(X, np.ma.MaskedArray):
-        X = (X if X.dtype.kind == "f" else X.astype(object)).filled(np.nan)
+        X = np.ma.filled(X if X.dtype.kind == "f" else X.astype(object), np.nan)
     if X.ndim != 2:
         if X.shape == (0,):
             raise ValueError("X has no rows. Pass at least one.")

@@ -57,7 +57,7 @@ def parse_pattern(text: str, schema: Schema | None = None) -> Pattern:
     if not tokens:
         raise ParseError("Expected a pattern, such as: age > 60.", 1, 1, "")
     cursor = Cursor(tokens)
-    pattern = PatternReader(schema).pattern(cursor)
+    pattern = Pattern() if cursor.accept("always") else PatternReader(schema).pattern(cursor)
     cursor.finish('"and" or the end of the pattern')
     return pattern
 
