@@ -105,3 +105,15 @@ def test_a_cross_takes_its_cells_from_two_rows(container):
 def test_bad_input_is_named(teacher, rows, options, error, message):
     with pytest.raises(error, match=message):
         ruleml.distill(teacher, rows, **options)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, np.asarray])
+def test_identifiers_yield_no_rules_though_crosses_repeat_them(container):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.random((80, 6))).add_prefix("x")
+    frame.insert(0, "id", [f"case-{row}" for row in range(80)])
+    rows = container(frame)
+    teacher = ruleml.RandomDecisionTreesClassifier(30).fit(rows, random.random(80) < 0.5)
+    model = ruleml.distill(teacher, rows, max_rules=14)
+    assert model.rules
+    assert "case-" not in str(model)

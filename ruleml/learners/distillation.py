@@ -105,9 +105,11 @@ def distill(
     students = _students(student, bags, answers, max_rules, categorical_features)
     real, real_answers = take_rows(X, kept), take_rows(answers, kept)
     rows = real if bags else _with_crosses(real, n_synthetic, categorical_features, random)
-    model = _shortest_good_model(
-        students, rows, real_answers if rows is real else _ask(estimator, rows)
-    )
+    if rows is real:
+        model = _shortest_good_model(students, real, real_answers)
+    else:
+        shown = _without_identifiers(rows, real, categorical_features)
+        model = _shortest_good_model(students, shown, _ask(estimator, rows))
     model = _with_evidence(model, real, learn_target(real_answers, model.classes))
     agreement = _agreement(model.predict(take_rows(X, held_out)), take_rows(answers, held_out))
     parts = {field.name: getattr(model, field.name) for field in fields(RuleModel)}
@@ -210,6 +212,18 @@ def _with_crosses(X: Any, count: int | None, categorical: Any, random: np.random
         return np.take_along_axis(X, sources, axis=0)
     columns = [X.iloc[sources[:, j], j].reset_index(drop=True) for j in range(width)]
     return pd.concat(columns, axis=1)
+
+
+def _without_identifiers(rows: Any, real: Any, categorical: Any) -> Any:
+    """`rows` with the identifiers of `real` missing: crosses repeat them, like categories."""
+    table = learn_table(real, categorical)
+    places = [table.schema.index[name] for name in table.identifiers]
+    if not places:
+        return rows
+    blanked = pd.DataFrame(rows, copy=True)
+    for place in places:
+        blanked.isetitem(place, np.full(len(blanked), np.nan))
+    return blanked if isinstance(rows, pd.DataFrame) else blanked.to_numpy(object)
 
 
 def _with_evidence(model: RuleModel, X: Any, target: Target) -> RuleModel:
