@@ -131,7 +131,7 @@ def _sorted_column(table: Table, j: int) -> tuple[np.ndarray, np.ndarray, float]
     n_categories = len(table.columns[j].categories)
     # NumPy sorts small integers by radix, in linear time.
     codes = np.fmin(values, n_categories).astype(np.min_scalar_type(n_categories))
-    commonest = np.bincount(codes).argmax()
+    commonest = int(np.bincount(codes).argmax())
     rows = np.flatnonzero(codes != commonest)
     rows = rows[np.argsort(codes[rows], kind="stable")]
     return rows.astype(np.uint32), values[rows], commonest if commonest < n_categories else np.nan

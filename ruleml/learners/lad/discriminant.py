@@ -104,7 +104,7 @@ class Discriminant:
             prices = np.where(n_points[rules] == 1, rule_prices[rules], point_price)
             if refit(self.scores, output, self.covers, rules, self.heads, self.prior, prices):
                 n_points[rules] -= heads[rules, output] == 0
-        self.drop([rule for rule in np.flatnonzero(n_points == 0) if rule > self.n_fixed])
+        self.drop([rule for rule in (n_points == 0).nonzero()[0].tolist() if rule > self.n_fixed])
 
     def drop(self, rules: Sequence[int]) -> None:
         if not rules:
@@ -140,5 +140,5 @@ class Discriminant:
         return squares @ self.scores.weights / self.total * (2 if self.n_outputs == 1 else 1)
 
     def _shift(self, cover: np.ndarray, head: np.ndarray) -> None:
-        for output in head.nonzero()[0]:
+        for output in head.nonzero()[0].tolist():
             shift(self.scores, output, cover, head[output])

@@ -82,7 +82,7 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Order the classes, and learn a test for each but the last."""
         self.model_ = self._learn_model(X, y, sample_weight)
-        place = {name: place for place, name in enumerate(self.model_.classes)}
+        place: dict[Any, int] = {name: place for place, name in enumerate(self.model_.classes)}
         self.order_ = self.classes_[[place[output.name] for output in self.model_.outputs]]
         return self
 

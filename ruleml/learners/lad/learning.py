@@ -190,7 +190,7 @@ class Learner:
             self._revise()
             self.model.refit(self.log_tests)
         # Among noisy rows, spare conditions are bound to catch a few flukes.
-        flukes = 0.4 * max(model.size - 4 * self.model.size, 0)
+        flukes = 0.5 * max(model.size - 3 * self.model.size, 0)
         if weights @ (np.abs(self.model.residuals()[0]) > 0.5) > mistakes + flukes + 1e-9:
             self.model = model
         self._measure()

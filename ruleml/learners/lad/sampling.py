@@ -72,7 +72,7 @@ class Sampler:
 
     def _errors(self, model: RuleModel) -> np.ndarray:
         """How far each row's probabilities are from the truth."""
-        table, step = model.read(self.table), int(self.most_rows)
+        table, step = self.table.narrow(model.schema), int(self.most_rows)
 
         def block(start: int) -> np.ndarray:
             rows = slice(start, start + step)

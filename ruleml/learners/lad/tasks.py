@@ -128,7 +128,7 @@ def to_rules(
 
 
 def _head(names: Sequence[Any], points: np.ndarray) -> dict[Any, int]:
-    given = [(names[output], int(points[output])) for output in points.nonzero()[0]]
+    given = [(names[output], int(points[output])) for output in points.nonzero()[0].tolist()]
     return dict(sorted(given, key=lambda item: -item[1]))
 
 
@@ -151,7 +151,9 @@ def with_evidence(
     def counted(rule: Rule, rows: np.ndarray, weights: np.ndarray) -> Rule:
         counts = np.zeros(len(target.classes))
         total = tally(rows, starts, labels, weights, counts)
-        found = {target.classes[place]: counts[place] for place in counts.nonzero()[0]}
+        found: dict[Any, float] = {
+            target.classes[place]: counts[place] for place in counts.nonzero()[0]
+        }
         if target.multilabel:
             found = {label: count for label, count in found.items() if label in rule.points}
         return Rule(rule.pattern, rule.points, Evidence(total, found))
