@@ -381,6 +381,7 @@ def improve(
             if n_found and found[0] != literals[slot]:
                 literals[slot] = found[0]
                 _mark(index, found[0], marks[slot])
+            calm += growing and length == 1  # a lone literal was chosen just now
             growing, slot, calm = False, (slot + 1) % (length + 1), calm + 1
     for at in range(length):
         skipped[at] = False

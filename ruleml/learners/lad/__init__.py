@@ -4,4 +4,9 @@ from ruleml.learners.lad.classifier import LADClassifier, LADPatternEncoder
 from ruleml.learners.lad.curve import complexity_curve
 from ruleml.learners.lad.hierarchy import HierarchicalLADClassifier
 
-__all__ = ["HierarchicalLADClassifier", "LADClassifier", "LADPatternEncoder", "complexity_curve"]
+__all__ = [
+    "HierarchicalLADClassifier",
+    "LADClassifier",
+    "LADPatternEncoder",
+    "complexity_curve",
+]

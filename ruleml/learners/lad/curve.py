@@ -77,7 +77,15 @@ def complexity_curve(
         )
         for score, fitted in zip(result["test_score"], result["estimator"], strict=True):
             model = fitted.model_
-            rows.append((complexity, score, len(model.rules), model.n_conditions, model.n_points))
+            rows.append(
+                (
+                    complexity,
+                    score,
+                    len(model.rules),
+                    model.n_conditions,
+                    model.n_points,
+                )
+            )
     by_fold = pd.DataFrame(rows, columns=["complexity", "score", "rules", "conditions", "points"])
     curve = by_fold.groupby("complexity").mean()
     curve.insert(1, "standard_error", by_fold.groupby("complexity").score.sem())
@@ -91,13 +99,24 @@ def _plot(curve: pd.DataFrame, score_name: str, ax: Any, path: str | Path | None
 
     ax = ax or Figure(figsize=(6.4, 4), dpi=150, layout="constrained").subplots()
     ax.errorbar(
-        curve.conditions, curve.score, curve.standard_error, marker="o", capsize=3, elinewidth=0.8
+        curve.conditions,
+        curve.score,
+        curve.standard_error,
+        marker="o",
+        capsize=3,
+        elinewidth=0.8,
     )
     for complexity, row in curve.iterrows():
         ax.annotate(
-            f"{complexity:g}", (row.conditions, row.score), (6, -12), textcoords="offset points"
+            f"{complexity:g}",
+            (row.conditions, row.score),
+            (6, -12),
+            textcoords="offset points",
         )
-    ax.set(xlabel="conditions (labels give the complexity)", ylabel=f"cross-validated {score_name}")
+    ax.set(
+        xlabel="conditions (labels give the complexity)",
+        ylabel=f"cross-validated {score_name}",
+    )
     ax.set_xlim(left=0)
     ax.grid(alpha=0.3)
     if path is not None:

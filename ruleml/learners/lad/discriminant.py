@@ -54,7 +54,10 @@ class Discriminant:
         """Add a rule that has no points yet, and return its number."""
         rule = len(self.patterns)
         if rule == len(self.heads):
-            self.covers, self.heads = np.vstack([self.covers] * 4), np.vstack([self.heads] * 4)
+            self.covers, self.heads = (
+                np.vstack([self.covers] * 4),
+                np.vstack([self.heads] * 4),
+            )
         self.patterns.append(literals)
         self.covers[rule], self.heads[rule] = cover, 0
         self.size += len(literals)
@@ -101,10 +104,14 @@ class Discriminant:
         n_points = given.sum(axis=1)
         for output in range(self.n_outputs):
             rules = given[:, output].nonzero()[0]
-            prices = np.where(n_points[rules] == 1, rule_prices[rules], point_price)
+            prices = rule_prices[rules]
+            if self.n_outputs > 1:
+                prices[n_points[rules] > 1] = point_price
             if refit(self.scores, output, self.covers, rules, self.heads, self.prior, prices):
                 n_points[rules] -= heads[rules, output] == 0
-        self.drop([rule for rule in (n_points == 0).nonzero()[0].tolist() if rule > self.n_fixed])
+        self.drop(
+            [rule for rule, n in enumerate(n_points.tolist()) if rule > self.n_fixed and not n]
+        )
 
     def drop(self, rules: Sequence[int]) -> None:
         if not rules:
@@ -112,7 +119,10 @@ class Discriminant:
         for rule in rules:
             self.set_head(rule, 0.0)
         kept = sorted(set(range(len(self.patterns))) - set(rules))
-        self.heads[: len(kept)], self.covers[: len(kept)] = self.heads[kept], self.covers[kept]
+        self.heads[: len(kept)], self.covers[: len(kept)] = (
+            self.heads[kept],
+            self.covers[kept],
+        )
         self.patterns = [self.patterns[rule] for rule in kept]
         self.size = sum(map(len, self.patterns))
 
@@ -123,7 +133,10 @@ class Discriminant:
 
         Rows with little at stake are sampled by their `draws`, to leave at most about `budget`.
         """
-        amounts, active = np.empty(len(self.scores.weights), np.int64), self.covers[0].copy()
+        amounts, active = (
+            np.empty(len(self.scores.weights), np.int64),
+            self.covers[0].copy(),
+        )
         sums = gradients(self.scores, head, self.prior, cover, draws, budget, amounts, active)
         return Stakes(amounts, active, *sums)
 

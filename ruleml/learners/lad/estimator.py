@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -77,6 +78,12 @@ class LADEstimator(Settings, Estimator):
         "verbose": ["verbose"],
     }
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading so long a signature on every fit would take a tenth of a small one."""
+        return super()._get_param_names()
+
     def _learn_model(self, X: Any, y: Any, sample_weight: Any) -> RuleModel:
         training = self._learn_training(X, y, sample_weight)
         experts, seed = self._experts(), self._seed()
@@ -125,7 +132,10 @@ class LADEstimator(Settings, Estimator):
         return [solve(task, sample, seed, start, each, self.verbose) for task, start in pairs]
 
     def _assemble(
-        self, solutions: Sequence[Solution], groups: Sequence[Sequence[Rule]], training: Training
+        self,
+        solutions: Sequence[Solution],
+        groups: Sequence[Sequence[Rule]],
+        training: Training,
     ) -> RuleModel:
         table, target, weights, _ = training
         starts = {
@@ -135,6 +145,7 @@ class LADEstimator(Settings, Estimator):
             Output(name, starts.get(k, 0), scale_for(target))
             for k, name in enumerate(target.classes)
         ]
+        evidence = Evidence.of(target, weights)
         decision, link, min_labels = Decision.HIGHEST, Link.SOFTMAX, 0
         if target.multilabel:
             decision, link = Decision.THRESHOLD, Link.SIGMOID
@@ -142,17 +153,14 @@ class LADEstimator(Settings, Estimator):
             min_labels = int(np.diff(target.matrix.indptr).all() and not any(self._constants))
         elif solutions and len(starts) < len(outputs):
             decision, link = Decision.FIRST_POSITIVE, Link.CHAIN
-            tests = [
-                replace(
-                    outputs[task.outputs[0]],
-                    evidence=Evidence.of(target, weights * task.takes(target)),
-                )
-                for task in (solution.task for solution in solutions)
-            ]
+            tests, counts = [], dict(evidence.counts)
+            for output in (outputs[k] for k in starts):
+                tests.append(replace(output, evidence=Evidence(sum(counts.values()), counts)))
+                counts.pop(output.name, None)
             outputs = tests + [output for k, output in enumerate(outputs) if k not in starts]
         return RuleModel(
             table.schema, target.classes, outputs, list(map(RuleGroup, groups)), decision, link,
-            min_labels, target=target.name, evidence=Evidence.of(target, weights),
+            min_labels, target=target.name, evidence=evidence,
         )  # fmt: skip
 
     def _label_outputs(self, outputs: list[Output]) -> list[Output]:
@@ -162,7 +170,9 @@ class LADEstimator(Settings, Estimator):
             replace(output, threshold=points)
             if constant is None
             else replace(
-                output, start=(1 if constant else -1) * 10 * LABEL_SCALE, constant=constant
+                output,
+                start=(1 if constant else -1) * 10 * LABEL_SCALE,
+                constant=constant,
             )
             for output, constant in zip(outputs, self._constants, strict=True)
         ]

@@ -33,10 +33,16 @@ class Evolution:
     """
 
     def __init__(
-        self, search: PatternSearch, settings: Settings, seed: int, logbook: tools.Logbook
+        self,
+        search: PatternSearch,
+        settings: Settings,
+        seed: int,
+        logbook: tools.Logbook,
     ) -> None:
         self.search, self.settings, self.logbook = search, settings, logbook
-        self.random = random.Random(seed)
+        self.random, index = random.Random(seed), search.binned.index
+        bins = index.column_bins.tolist()
+        self.columns = list(zip(index.ordered.tolist(), bins, bins[1:], strict=False))
         self.islands: list[list[Individual]] = [[] for _ in range(settings.n_populations)]
 
     def run(self, polish: Callable[[Literals], Found], target: float, rule: int) -> Literals:
@@ -82,14 +88,13 @@ class Evolution:
         return self._tidy([*genes, self._literal()])
 
     def _literal(self) -> int:
-        index = self.search.binned.index
-        column = self.random.randrange(len(index.ordered))
-        first, missing = int(index.column_bins[column]), int(index.column_bins[column + 1]) - 1
-        tests = (AT_MOST, ABOVE) if index.ordered[column] else (EQUAL, UNEQUAL)
-        choices = range(first, missing - int(index.ordered[column]))
-        if missing - first < 2:
+        """A random literal, or -1 if the draw is of no use."""
+        ordered, first, stop = self.random.choice(self.columns)
+        if stop - first < 3:  # one value, and the missing one
             return -1
-        level = int(index.bin_levels[self.random.choice(choices) + 1]) - 1
+        at = self.random.randrange(first, stop - 1 - ordered)
+        level = int(self.search.binned.index.bin_levels[at + 1]) - 1
+        tests = (AT_MOST, ABOVE) if ordered else (EQUAL, UNEQUAL)
         return level << 3 | self.random.choice(tests) if self.search.allowed[level] else -1
 
     def _tidy(self, genes: list[int]) -> Literals:

@@ -19,7 +19,7 @@ from ruleml.learners.lad.tasks import Solution, Task, pose, solve
 from ruleml.learners.running import map_jobs
 from ruleml.model import Pattern, cover
 
-PROBE_RULES = 3
+PROBE_RULES = 2
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -124,7 +124,10 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     ) -> list[Solution]:
         if len(tasks) < 2:
             return super()._solve(tasks, sample, seed, earlier, each)
-        work, jobs = partial(_solve_node, sample, seed), list(zip(tasks, earlier, strict=True))
+        work, jobs = (
+            partial(_solve_node, sample, seed),
+            list(zip(tasks, earlier, strict=True)),
+        )
         solutions = map_jobs(work, jobs, self.n_jobs, "Tests", self.verbose)
         if self.max_rules is None:
             return solutions

@@ -7,8 +7,9 @@ pays is dropped. The constants were chosen on many data sets, with the same valu
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,6 @@ from ruleml.learners.lad.sampling import own_stream
 from ruleml.learners.lad.search import Found, Literals, PatternSearch, Stakes
 from ruleml.learners.lad.settings import Settings
 
-PASSES = 2
 # A condition must bring this share of its pattern's gain when it is added, and this to stay.
 THRIFT_TO_ADD, THRIFT_TO_STAY = 0.45, 0.2
 # A new pattern is judged for a step of this many log-odds.
@@ -75,9 +75,8 @@ class Learner:
         self.width = 2 if problem.inflation > 1 else 1
         self.labels = len(problem.truth) > 1 and not problem.exclusive
         self.log_tests = math.log(2 * self.search.binned.n_bins + 2)
-        self.random, self.logbook = own_stream(seed + 1), Logbook()
-        self.draws = self.random.random(2 * len(problem.weights))
-        self.evolution = Evolution(self.search, settings, seed, self.logbook)
+        self.seed, self.logbook, n_rows = seed, Logbook(), len(problem.weights)
+        self.draws = self.random.random(2 * n_rows) if n_rows > FEW_ROWS else np.zeros(n_rows)
         self.model = self._new_model(fixed)
         self._measure()
         self.first_error = self.error
@@ -87,15 +86,26 @@ class Learner:
         is_first = self.model.n_rules == self.model.n_fixed
         if self.model.n_rules:
             self._revise()
-        for turn in range(PASSES):
-            before = len(self.logbook)
+        yield from self.grow()
+        while is_first and self._evolve():
             yield from self.grow()
-            while is_first and turn == 0 and self._evolve():
-                yield from self.grow()
-            if len(self.logbook) > before:
-                self._revise()
+        if self.logbook:
+            self._revise()
+            # Revision opens new gaps. Only the patterns that fill them need revising again.
+            revised = set(self.model.patterns)
+            yield from self.grow()
+            if not revised.issuperset(self.model.patterns):
+                self._revise(revised)
         self.simplify()
         self.refit(prune=False)
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return own_stream(self.seed + 1)
+
+    @cached_property
+    def evolution(self) -> Evolution:
+        return Evolution(self.search, self.settings, self.seed, self.logbook)
 
     @property
     def price(self) -> float:
@@ -233,11 +243,12 @@ class Learner:
         """Where greedy growth has stalled with much left to explain, try the genetic algorithm."""
         if self._is_full() or not self.settings.n_generations:
             return False
-        self.refit()
+        self._measure()
         left = self.error / (self.first_error + 1e-100)
         # Among few doubtful rows, only a concept that greedy search missed whole could stand out.
         if left <= (MUCH_ERROR if self.error * self.model.total > 200 else 0.7):
             return False
+        self.refit()
         aim = Aim(int(self.model.errors().round(6).argmax()))
         stakes = self._new_stakes(aim, 0, EVOLUTION_ROW_BUDGET)
         # So wide a search meets more lucky patterns, so its find must be beyond doubt.
@@ -272,11 +283,12 @@ class Learner:
         if self.model.n_outputs > 1 and not self.settings.min_purity:
             self.model.share(rule, lead, self.point_price)
 
-    def _revise(self) -> None:
+    def _revise(self, settled: Container[Literals] = ()) -> None:
         """Move each pattern to the best one nearby for the points that it gives."""
         self.refit()
         model = self.model
-        rules = range(0) if self.settings.min_purity else model.learned
+        movable = () if self.settings.min_purity else model.learned
+        rules = [rule for rule in movable if model.patterns[rule] not in settled]
         for first in range(0, len(rules), self.width):
             batch = rules[first : first + self.width]
             revisions = list(self.each(self._revision, batch, self._offsets(len(batch))))
@@ -312,7 +324,11 @@ class Learner:
         return self._stakes(head, self.search.all_rows[:0], offset, budget)
 
     def _stakes(
-        self, head: np.ndarray, cover: np.ndarray, offset: int = 0, budget: float = ROW_BUDGET
+        self,
+        head: np.ndarray,
+        cover: np.ndarray,
+        offset: int = 0,
+        budget: float = ROW_BUDGET,
     ) -> Stakes:
         budget = 1e100 if len(self.problem.weights) <= FEW_ROWS else budget
         return self.model.stakes(head, cover, self.draws[offset:], budget)

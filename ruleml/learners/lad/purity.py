@@ -13,7 +13,11 @@ def purity(search: PatternSearch, cover: np.ndarray, wanted: np.ndarray) -> floa
 
 
 def purify(
-    search: PatternSearch, start: Literals, wanted: np.ndarray, needs: np.ndarray, least: float
+    search: PatternSearch,
+    start: Literals,
+    wanted: np.ndarray,
+    needs: np.ndarray,
+    least: float,
 ) -> Literals:
     """Specialise a pattern until the share `least` of its rows is `wanted`, then make it prime.
 

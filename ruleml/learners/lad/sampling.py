@@ -40,7 +40,12 @@ class Sampler:
         each: Callable[..., Any],
     ) -> None:
         self.table, self.target, self.counts, _ = training
-        self.weights, self.max_bins, self.seed, self.each = weights, max_bins, seed, each
+        self.weights, self.max_bins, self.seed, self.each = (
+            weights,
+            max_bins,
+            seed,
+            each,
+        )
         n_rows, stored = self.table.n_rows, self.table.sparse
         width = len(self.table.columns) if stored is None else stored.nnz / n_rows
         cells = max(width, len(self.target.classes) / 4, 1)
@@ -54,7 +59,10 @@ class Sampler:
         mass = balanced_mass(self.target, self.weights)
         if self.is_whole:
             return Sample(
-                bin_table(self.table, mass, self.max_bins), self.target, self.counts, self.weights
+                bin_table(self.table, mass, self.max_bins),
+                self.target,
+                self.counts,
+                self.weights,
             )
         appeal = errors = mass
         if model is not None:
@@ -67,7 +75,11 @@ class Sampler:
         boost, target = 1 / chances[rows], self.target.take(rows)
         binned = bin_table(self.table.take(rows), mass[rows] * boost, self.max_bins, self.each)
         return Sample(
-            binned, target, self.counts[rows] * boost, self.weights[rows] * boost, inflation
+            binned,
+            target,
+            self.counts[rows] * boost,
+            self.weights[rows] * boost,
+            inflation,
         )
 
     def _errors(self, model: RuleModel) -> np.ndarray:

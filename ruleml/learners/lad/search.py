@@ -79,11 +79,19 @@ class PatternSearch:
         """
         amounts, active, unit, gradient, curvature, ridge = stakes
         goal = Goal(
-            ridge * unit, gradient, curvature, price * unit, TEMPERATURE * unit, self._min_size
+            ridge * unit,
+            gradient,
+            curvature,
+            price * unit,
+            TEMPERATURE * unit,
+            self._min_size,
         )
         literals, cover = np.empty(self.capacity, np.int64), self.all_rows.copy()
         literals[: len(start)] = start
-        allowed, firsts = self.allowed.copy() if banned else self.allowed, self.binned.column_levels
+        allowed, firsts = (
+            self.allowed.copy() if banned else self.allowed,
+            self.binned.column_levels,
+        )
         for column in banned:
             allowed[firsts[column] : firsts[column + 1]] = False
         if self._min_size:

@@ -114,7 +114,10 @@ def to_rules(
     patterns = iter(to_patterns(binned, [p for solution in solutions for p in solution.patterns]))
     groups = []
     for solution in solutions:
-        task, points = solution.task, np.rint(solution.scale * solution.heads[1:]).astype(int)
+        task, points = (
+            solution.task,
+            np.rint(solution.scale * solution.heads[1:]).astype(int),
+        )
         bodies = [*task.experts, *(next(patterns) for _ in solution.patterns)]
         n_experts, leads = len(task.experts), points.argmax(axis=1).tolist()
         strongest = points.max(axis=1).tolist()
@@ -146,7 +149,10 @@ def with_evidence(
     step = 2**18
     blocks = [table.take(slice(at, at + step)) for at in range(0, table.n_rows, step)]
     covers = iter(np.hstack(list(each(lambda block: cover(patterns, block), blocks))))
-    starts, labels = target.matrix.indptr.astype(np.int64), target.matrix.indices.astype(np.int32)
+    starts, labels = (
+        target.matrix.indptr.astype(np.int64),
+        target.matrix.indices.astype(np.int32),
+    )
 
     def counted(rule: Rule, rows: np.ndarray, weights: np.ndarray) -> Rule:
         counts = np.zeros(len(target.classes))
