@@ -113,6 +113,7 @@ def main() -> None:
         table = score_model(name, arguments)
         if arguments.by_set:
             print(name, harness.markdown(table, FORMATS), "", sep="\n\n")
+        table[SIZES] = table[SIZES].clip(lower=1)  # one empty model must not zero a geometric mean
         means[name] = harness.with_means(table, SIZES).iloc[-1].to_dict()
         means[name]["worst against JRip"] = (
             table.accuracy - recorded.loc["jrip", "accuracy"]

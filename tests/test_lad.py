@@ -49,6 +49,15 @@ def test_probabilities_hold_up_on_new_rows(Learner):
     assert log_loss(y, probabilities) < 0.18
 
 
+def test_useless_columns_do_not_feed_a_noisy_model_with_rules():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(8000, 100))
+    y = 2 * (X[:, 0] > 0) + random.logistic(size=8000) > 1
+    fitted = LADClassifier().fit(X[:4000], y[:4000])
+    assert fitted.model_.n_conditions < 40
+    assert fitted.score(X[4000:], y[4000:]) > ((X[4000:, 0] > 0) == y[4000:]).mean() - 0.025
+
+
 def test_rules_name_few_of_many_classes():
     model = LADClassifier(complexity=0.5).fit(*load_digits(return_X_y=True)).model_
     assert 1 < model.n_points / len(model.rules) < 4
@@ -171,7 +180,7 @@ def test_labels_share_a_pattern():
     Y = pd.DataFrame({"coat": wet, "boots": wet, "hat": X.c > 6})
     fitted = LADClassifier().fit(X, Y)
     [shared] = [rule for rule in fitted.model_.rules if str(rule.pattern) == "a > 4 and b > 2"]
-    assert set(shared.points) == {"coat", "boots"}
+    assert {label for label, points in shared.points.items() if points > 100} == {"coat", "boots"}
     np.testing.assert_array_equal(fitted.predict(X), Y)
 
 

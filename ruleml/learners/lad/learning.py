@@ -16,6 +16,7 @@ import numpy as np
 from deap.tools import Logbook
 from scipy.special import entr
 
+from ruleml.kernels.bits import pack
 from ruleml.kernels.logistic import Prior
 from ruleml.learners.lad.discriminant import RULE_COST, Discriminant
 from ruleml.learners.lad.evolution import Evolution
@@ -32,6 +33,8 @@ FIRST_STEP = 0.2
 FEW_ROWS, ROW_BUDGET, EVOLUTION_ROW_BUDGET = 1000, 10_000.0, 2000.0
 # With more than this part of the first error left, evolve. With less, look for a plain concept.
 MUCH_ERROR = 0.3
+# A Brier score, summed over the rows, that leaves room for lucky patterns.
+MANY_DOUBTS = 200
 
 
 class Problem(NamedTuple):
@@ -79,7 +82,7 @@ class Learner:
         self.draws = self.random.random(2 * n_rows) if n_rows > FEW_ROWS else np.zeros(n_rows)
         self.model = self._new_model(fixed)
         self._measure()
-        self.first_error = self.error
+        self.first_error, self.luck = self.error, 0.0
 
     def learn(self) -> Iterator[None]:
         """Pauses after each new pattern."""
@@ -118,7 +121,7 @@ class Learner:
         noise = 10 * self.error
         chance = 0.11 * self.log_tests * (noise + 0.1) ** 0.45 * self.problem.inflation
         reading = (0.003 if self.labels else 0.009) * noise**0.7 * self.model.total
-        return max(chance, reading / (20 + self.model.size)) / self.settings.complexity
+        return max(chance, self.luck, reading / (20 + self.model.size)) / self.settings.complexity
 
     @property
     def point_price(self) -> float:
@@ -158,6 +161,7 @@ class Learner:
             aims = sorted((aim for aim in aims if aim.promise > 0), key=lambda aim: -aim.promise)
             if self.model.n_rules >= refit_at:
                 refit_at *= 1.5
+                self._check_luck(batch[0])
                 self.refit()
 
     def refit(self, prune: bool = True) -> None:
@@ -212,6 +216,24 @@ class Learner:
             strict.refit(self.log_tests)
         return np.abs(strict.residuals()[0])
 
+    def _check_luck(self, aim: Aim) -> None:
+        """Raise the price if the latest patterns gained no more than one on shuffled rows does.
+
+        Many noisy rows with many useless columns would otherwise feed the model rules for ever.
+        """
+        is_noisy = self.error > MUCH_ERROR * self.first_error and not self.labels
+        if not is_noisy or self.error * self.model.total < MANY_DOUBTS or self.model.n_rules < 9:
+            return
+        stakes = self._new_stakes(aim, 0)
+        rows, amounts = np.flatnonzero(self.problem.weights), stakes.amounts
+        amounts[rows] = self.random.permutation(amounts[rows])
+        shuffled = stakes._replace(active=pack(amounts != 0))
+        flukes = self.search.climb(shuffled, self.price, (), THRIFT_TO_ADD)
+        latest = [entry["max"] for entry in self.logbook[-4:]]
+        if flukes.literals and np.median(latest) < 1.5 * flukes.gain:
+            self.luck = max(self.luck, 0.7 * (self.price + flukes.gain / len(flukes.literals)))
+            self.luck = min(self.luck, self.log_tests / 2)
+
     def _new_model(self, fixed: Iterable[np.ndarray] = ()) -> Discriminant:
         search, truth, weights, exclusive, _ = self.problem
         return Discriminant(truth, weights, exclusive, search.all_rows, self._prior(0.1), fixed)
@@ -246,7 +268,7 @@ class Learner:
         self._measure()
         left = self.error / (self.first_error + 1e-100)
         # Among few doubtful rows, only a concept that greedy search missed whole could stand out.
-        if left <= (MUCH_ERROR if self.error * self.model.total > 200 else 0.7):
+        if left <= (MUCH_ERROR if self.error * self.model.total > MANY_DOUBTS else 0.7):
             return False
         self.refit()
         aim = Aim(int(self.model.errors().round(6).argmax()))
