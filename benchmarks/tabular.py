@@ -88,7 +88,7 @@ def plot(summary: pd.DataFrame, recorded: pd.DataFrame, path: Path) -> None:
     for name, size, accuracy, colour in points:
         ax.plot(size, 100 * accuracy, "o", color=colour)
         ax.annotate(
-            name, (size, 100 * accuracy), (5, -11), textcoords="offset points", color=colour
+            name, (size, 100 * accuracy), (5, -13), textcoords="offset points", color=colour
         )
     for name in ("lightgbm", "forest"):
         level = 100 * recorded.loc[name, "accuracy"].mean()
@@ -97,6 +97,7 @@ def plot(summary: pd.DataFrame, recorded: pd.DataFrame, path: Path) -> None:
     ticks = [25, 50, 100, 200, 400, 800]
     ax.set(xscale="log", xlim=(15, 900), xlabel="conditions (geometric mean)", ylabel="accuracy, %")
     ax.set_xticks(ticks, list(map(str, ticks)))
+    ax.minorticks_off()
     ax.figure.savefig(path)
 
 
