@@ -24,20 +24,11 @@ def mixed_frame(n_rows=300, seed=0):
     return frame.mask(random.random(frame.shape) < 0.1)
 
 
-def rows_by_bin(binned):
-    index = binned.index
-    members = np.zeros((binned.n_bins, binned.table.n_rows), bool)
-    members[index.entries, np.repeat(range(binned.table.n_rows), np.diff(index.row_entries))] = True
-    listed = np.logical_or.reduceat(members, index.column_bins[:-1])
-    members[np.searchsorted(index.bin_levels, index.implicit)] |= ~listed
-    return members
-
-
 @pytest.mark.parametrize("max_bins", [2, 8, 500])
 def test_each_row_is_in_the_bin_of_its_value(max_bins):
     table = learn_table(mixed_frame())
     binned = bin_table(table, np.ones(table.n_rows), max_bins)
-    index, members = binned.index, rows_by_bin(binned)
+    index, members = binned.index, binned.sums(np.eye(table.n_rows))
     for j in range(len(table.columns)):
         values = table.values(j)
         levels = index.level_value[binned.column_levels[j] : binned.column_levels[j + 1]]

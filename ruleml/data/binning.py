@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ruleml.data.columns import Column
 from ruleml.data.cuts import cuts_between
@@ -55,6 +56,15 @@ class Binned:
             chosen = levels[kinds == kind]
             cuts[kinds == kind] = cuts_between(values[chosen], values[chosen + 1], kind)
         return cuts
+
+    def sums(self, amounts: np.ndarray) -> np.ndarray:
+        """Add up a (rows, k) array by bin, to (bins, k)."""
+        index = self.index
+        parts = np.ones(len(index.entries)), index.entries, index.row_entries
+        sums = csr_array(parts, shape=(self.table.n_rows, self.n_bins)).T @ amounts
+        listed = np.add.reduceat(sums, index.column_bins[:-1])
+        sums[np.searchsorted(index.bin_levels, index.implicit)] += amounts.sum(axis=0) - listed
+        return sums
 
 
 def bin_table(
