@@ -1,8 +1,8 @@
 """AdaBoost.MH beside one scikit-learn AdaBoost a label, and on label combinations never seen.
 
-python -m benchmarks.boosting FOLDER peer [--rounds 50]    scores and times, at equal rounds
-python -m benchmarks.boosting FOLDER faults [--disjoint]   fault diagnosis; reads no data
-python -m benchmarks.boosting FOLDER classes               options, on the single-label sets
+python -m benchmarks.boosting DATA peer [--rounds 50]    scores and times, at equal rounds
+python -m benchmarks.boosting DATA faults [--disjoint]   fault diagnosis; reads no data
+python -m benchmarks.boosting DATA classes               options, on the single-label sets
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """One-versus-all, one-versus-one and hierarchical LAD on the tabular sets with over two classes.
 
-    python -m benchmarks.decompositions FOLDER
+    python -m benchmarks.decompositions DATA
 
 This is the comparison of Kim and Choi (2015), with LAD on shared patterns beside it.
 """

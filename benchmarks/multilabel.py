@@ -1,7 +1,7 @@
 """Score and time multilabel learners beside their peers, on the same folds and one thread.
 
-    python -m benchmarks.multilabel FOLDER AssociativeClassifier --peers seco --folds 1
-    python -m benchmarks.multilabel FOLDER "RAkEL(n_labels=2)" MLkNN --by-set
+    python -m benchmarks.multilabel DATA AssociativeClassifier --peers seco --folds 1
+    python -m benchmarks.multilabel DATA "RAkEL(n_labels=2)" MLkNN --by-set
 
 The decision rule alone moves micro-F1 a lot. So besides its own predictions, every learner's
 probabilities are also scored under two common rules: top-k, and each label over `--threshold`

@@ -1,6 +1,6 @@
 """Test, then train, in batches of 100: our Hoeffding tree beside one of river's for each label.
 
-    python -m benchmarks.streams FOLDER
+    python -m benchmarks.streams DATA
 
 The rows come in the order of the file, and the first batch is only trained on. Each side gets its
 quickest input ready made: ours arrays, or with `--frames` the frames as they were read; river dicts

@@ -1,7 +1,7 @@
 """Time random decision trees beside scikit-learn's extra trees, at 100 trees and on one thread.
 
-    python -m benchmarks.trees FOLDER           # the ratios on the multilabel sets
-    python -m benchmarks.trees FOLDER --large   # time and peak memory on a large sparse table
+    python -m benchmarks.trees DATA           # the ratios on the multilabel sets
+    python -m benchmarks.trees DATA --large   # time and peak memory on a large sparse table
 
 On sets of over 50 labels the peers take minutes, so unless `--full` is given they grow 20 trees
 and their times are scaled. `benchmarks.multilabel` measures the scores.
