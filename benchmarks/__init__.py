@@ -1,1 +1,1 @@
-"""Benchmarks. Run each as `python -m benchmarks.NAME DATA_FOLDER`."""
+"""Benchmarks. Run each as `python -m benchmarks.NAME DATA`."""
