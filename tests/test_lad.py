@@ -229,3 +229,14 @@ def test_progress_goes_to_standard_error(capsys):
     captured = capsys.readouterr()
     assert "Rules" in captured.err
     assert not captured.out
+
+
+@pytest.mark.parametrize("n_rows", [5_000, 150_000])  # all the rows, and samples of them
+def test_noise_along_a_slanted_boundary_buys_no_rules(n_rows):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(n_rows + 10_000, 12))
+    y = X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=len(X)) > 1
+    fitted = LADClassifier().fit(X[:n_rows], y[:n_rows])
+    best = np.mean((X[n_rows:, 0] + X[n_rows:, 1] > 1) == y[n_rows:])
+    assert fitted.model_.n_conditions < 60
+    assert fitted.score(X[n_rows:], y[n_rows:]) > best - 0.015

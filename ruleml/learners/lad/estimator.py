@@ -1,7 +1,5 @@
 """What the LAD estimators share: their parameters, and the way from data to a rule model."""
 
-import math
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +15,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from ruleml.data.table import Table
 from ruleml.data.target import Target
+from ruleml.learners.arguments import as_counts, own_random
 from ruleml.learners.base import Estimator, Training
 from ruleml.learners.lad.sampling import Sample, Sampler
 from ruleml.learners.lad.settings import Settings
@@ -29,6 +28,7 @@ from ruleml.learners.lad.tasks import (
     to_rules,
     with_evidence,
 )
+from ruleml.learners.thresholds import least_labels, threshold_points
 from ruleml.model import (
     ColumnCondition,
     Decision,
@@ -150,7 +150,7 @@ class LADEstimator(Settings, Estimator):
         if target.multilabel:
             decision, link = Decision.THRESHOLD, Link.SIGMOID
             outputs = self._label_outputs(outputs)
-            min_labels = int(np.diff(target.matrix.indptr).all() and not any(self._constants))
+            min_labels = least_labels(target)
         elif solutions and len(starts) < len(outputs):
             decision, link = Decision.FIRST_POSITIVE, Link.CHAIN
             tests, counts = [], dict(evidence.counts)
@@ -164,8 +164,7 @@ class LADEstimator(Settings, Estimator):
         )  # fmt: skip
 
     def _label_outputs(self, outputs: list[Output]) -> list[Output]:
-        threshold = getattr(self, "threshold", 0.5)
-        points = math.floor(LABEL_SCALE * math.log(threshold / (1 - threshold)))
+        points = threshold_points(getattr(self, "threshold", 0.5), Link.SIGMOID, LABEL_SCALE)
         return [
             replace(output, threshold=points)
             if constant is None
@@ -181,15 +180,15 @@ class LADEstimator(Settings, Estimator):
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
     def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        return secrets.randbits(31) if self.random_state is None else int(self.random_state)
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(own_random(self.random_state).randint(2**31))
 
     def _loss_weights(self, training: Training) -> np.ndarray:
         """Sample and class weights, which count as rows. Their mean is raised to at least 1."""
         _, target, weights, _ = training
         self._constants = target.constants() if target.multilabel else []
-        total = max(weights.sum(), len(weights))
+        total = as_counts(weights).sum()
         if self.class_weight is not None:
             weights = weights * _class_weights(self.class_weight, target, weights)[target.codes]
         return weights * (total / weights.sum())

@@ -33,8 +33,8 @@ FIRST_STEP = 0.2
 FEW_ROWS, ROW_BUDGET, EVOLUTION_ROW_BUDGET = 1000, 10_000.0, 2000.0
 # With more than this part of the first error left, evolve. With less, look for a plain concept.
 MUCH_ERROR = 0.3
-# A Brier score, summed over the rows, that leaves room for lucky patterns.
-MANY_DOUBTS = 200
+# Brier scores, summed over the rows, that leave room for lucky patterns and for hidden ones.
+SOME_DOUBTS, MANY_DOUBTS = 100, 200
 
 
 class Problem(NamedTuple):
@@ -121,7 +121,9 @@ class Learner:
         noise = 10 * self.error
         chance = 0.11 * self.log_tests * (noise + 0.1) ** 0.45 * self.problem.inflation
         reading = (0.003 if self.labels else 0.009) * noise**0.7 * self.model.total
-        return max(chance, self.luck, reading / (20 + self.model.size)) / self.settings.complexity
+        sampling = 0.5 * self.log_tests * (self.problem.inflation - 1)  # its variance is all luck
+        luck = max(chance, sampling, self.luck)
+        return max(luck, reading / (20 + self.model.size)) / self.settings.complexity
 
     @property
     def point_price(self) -> float:
@@ -219,10 +221,9 @@ class Learner:
     def _check_luck(self, aim: Aim) -> None:
         """Raise the price if the latest patterns gained no more than one on shuffled rows does.
 
-        Many noisy rows with many useless columns would otherwise feed the model rules for ever.
+        Many noisy rows would otherwise feed the model rules for ever.
         """
-        is_noisy = self.error > MUCH_ERROR * self.first_error and not self.labels
-        if not is_noisy or self.error * self.model.total < MANY_DOUBTS or self.model.n_rules < 9:
+        if self.labels or self.error * self.model.total < SOME_DOUBTS or self.model.n_rules < 9:
             return
         stakes = self._new_stakes(aim, 0)
         rows, amounts = np.flatnonzero(self.problem.weights), stakes.amounts
