@@ -40,13 +40,15 @@ def against_lightgbm(n_rows: int) -> pd.DataFrame:
             "predict one row, µs": 1e6 * harness.timed(model.predict, X[:1], repeat=200)[1],
             "error on new rows, %": 100 * (1 - model.score(*new)),
         }
-    two_jobs = harness.timed(LADClassifier(n_jobs=2).fit, *known)[1]
+    one_job, two_jobs = (
+        harness.timed(LADClassifier(n_jobs=n_jobs).fit, *known, repeat=5)[1] for n_jobs in (1, 2)
+    )
     tracemalloc.start()
     LADClassifier().fit(*known)
     memory = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     print(
-        f"`n_jobs=2` is {figures['LAD']['fit, s'] / two_jobs:.2f} times as fast. The fit allocates "
+        f"`n_jobs=2` is {one_job / two_jobs:.2f} times as fast (the best of five). The fit allocates "
         f"at most {memory / 1e6:.0f} MB, for an input of {known[0].nbytes / 1e6:.0f} MB.\n"
     )
     table = pd.DataFrame(figures).rename_axis(f"{n_rows:,} rows, 50 columns")

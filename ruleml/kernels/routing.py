@@ -177,9 +177,9 @@ class Router:
             starts = np.searchsorted(cells, np.arange(n_columns + 1) * n_rows)
             self.stored = starts, (cells % n_rows).astype(np.int32), values.ravel()[cells]
 
-    def leaves(self, splits: Splits, places: np.ndarray) -> np.ndarray:
+    def leaves(self, splits: Splits, places: np.ndarray, out: Any = None) -> np.ndarray:
         """Each row's leaf. The tree's column `j` is the block's `places[j]`."""
-        leaves = np.empty(self.values.shape[1], np.int32)
+        leaves = np.empty(self.values.shape[1], np.int32) if out is None else out
         if self.stored is None:
             find_leaves(splits, places, self.values, leaves)
         else:

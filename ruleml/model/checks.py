@@ -17,7 +17,7 @@ from ruleml.model.conditions import (
 )
 from ruleml.model.decisions import LABEL_COUNT, LINKS, Decision
 from ruleml.model.literals import Helper, OutputName, output_text, value_text
-from ruleml.model.program import Group, scores_read
+from ruleml.model.program import Group, read_by, scores_read
 from ruleml.model.rules import RuleGroup
 from ruleml.model.tree import Tree
 
@@ -56,12 +56,7 @@ def schema_read_by(groups: Sequence[Group], schema: Schema) -> Schema:
         raise ValueError("Each column needs a name of its own.")
     read: set[str] = set()
     new_categories: dict[str, dict[Category, None]] = {}
-    tree_places: dict[int, tuple[tuple[Column, ...], set[int]]] = {}
-    for group in groups:
-        if isinstance(group, Tree):
-            _, places = tree_places.setdefault(id(group.columns), (group.columns, set()))
-            places.update(group.read_places.tolist())
-            continue
+    for group in (group for group in groups if isinstance(group, RuleGroup)):
         for condition in (c for rule in group.rules for c in rule.pattern.column_conditions()):
             column = find_column(condition.column, schema)
             check_condition(condition, column)
@@ -69,7 +64,7 @@ def schema_read_by(groups: Sequence[Group], schema: Schema) -> Schema:
             for value in condition.values if isinstance(condition, Membership) else ():
                 if value not in column.codes:
                     new_categories.setdefault(column.name, {})[value] = None
-    for columns, places in tree_places.values():
+    for columns, places in read_by([g for g in groups if isinstance(g, Tree)]).values():
         for column in map(columns.__getitem__, places):
             known = find_column(column.name, schema)
             same_codes = known.categories[: len(column.categories)] == column.categories

@@ -25,7 +25,7 @@ from ruleml.model.conditions import (
 Rows = Table | Bags
 
 # Blocks of rows bound the memory of a prediction, sparse ones too, and stay in the CPU's caches.
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**20
 _BLOCK_ROWS = 4096
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ruleml.data.columns import Schema
+from ruleml.data.columns import Column, Schema
 from ruleml.kernels.bits import unpack
 from ruleml.kernels.matching import CONTINUES_LIST, INDEPENDENT, OPENS_LIST, add_rule_points
 from ruleml.kernels.routing import Router, add_leaf_points
@@ -65,11 +65,9 @@ class _TreeStep:
     ) -> None:
         self.trees = trees
         # A forest's trees share their tuples of columns and outputs, which can be long.
-        self.columns = {id(tree.columns): np.full(len(tree.columns), -1) for tree in trees}
-        for tree in trees:
-            places, read = self.columns[id(tree.columns)], tree.read_places
-            for place in read[places[read] < 0].tolist():
-                places[place] = schema.index[tree.columns[place].name]
+        self.columns = {
+            key: _places(columns, read, schema) for key, (columns, read) in read_by(trees).items()
+        }
         self.outputs = {
             key: np.array([outputs[name] for name in names], np.int64)
             for key, names in {id(tree.outputs): tree.outputs for tree in trees}.items()
@@ -78,7 +76,7 @@ class _TreeStep:
     def run(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
         router, found = Router(values), np.empty((len(self.trees), len(scores)), np.int32)
         for tree, leaves in zip(self.trees, found, strict=True):
-            leaves[:] = router.leaves(tree.splits, self.columns[id(tree.columns)])
+            router.leaves(tree.splits, self.columns[id(tree.columns)], leaves)
             add_leaf_points(leaves, *tree.heads[:3], self.outputs[id(tree.outputs)], scores)
         return found
 
@@ -133,6 +131,24 @@ class Program:
             flags = np.ones(len(rows), bool)
             blocks.append(sparse.csr_array((flags, (rows, rules)), (len(scores), n_rules)))
         return blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
+
+
+def read_by(trees: Sequence[Tree]) -> dict[int, tuple[tuple[Column, ...], list[int]]]:
+    """By its id, each tuple of columns that trees share, and the places in it that they test."""
+    sharing: dict[int, list[Tree]] = {}
+    for tree in trees:
+        sharing.setdefault(id(tree.columns), []).append(tree)
+    read = {key: np.concatenate([t.read_places for t in same]) for key, same in sharing.items()}
+    return {
+        key: (same[0].columns, np.flatnonzero(np.bincount(read[key])).tolist())
+        for key, same in sharing.items()
+    }
+
+
+def _places(columns: tuple[Column, ...], read: list[int], schema: Schema) -> np.ndarray:
+    places = np.zeros(len(columns), np.int64)
+    places[read] = [schema.index[columns[place].name] for place in read]
+    return places
 
 
 def scores_read(group: Group) -> set[OutputName]:

@@ -26,12 +26,15 @@ def purify(
     """
     literals, cover, fine, leniency = start, search.cover(start), 0.0, 0.4
     needs, others, flat = needs * wanted, search.counts * ~wanted, np.zeros(len(needs))
-    while purity(search, cover, wanted) < least:
-        inside = unpack(cover, len(wanted))
-        if (kept := needs @ inside) <= 0 or leniency < 0.01:
+    weights = np.stack([needs, others, search.counts])
+    while True:
+        kept, strays, covered = (weights @ unpack(cover, len(wanted))).tolist()
+        if covered and 1 - strays / covered >= least:
+            break
+        if kept <= 0 or leniency < 0.01:
             return ()
         # The fines take much of what the pattern earns now, so that shedding strays pays.
-        fine = max(fine, (1 - leniency) * kept / (others @ inside))
+        fine = max(fine, (1 - leniency) * kept / strays)
         stakes = Stakes.of((needs - fine * others) / kept, flat, ridge=1e-8)
         _, better, cover = search.climb(stakes, 1.0, literals, thrift=0.02)
         literals, leniency = better, leniency * (0.3 if better == literals else 0.8)
