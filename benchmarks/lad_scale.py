@@ -48,7 +48,7 @@ def against_lightgbm(n_rows: int) -> pd.DataFrame:
     memory = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     print(
-        f"`n_jobs=2` is {one_job / two_jobs:.2f} times as fast (the best of five). The fit allocates "
+        f"`n_jobs=2` is {one_job / two_jobs:.2f} times as fast (best of five). The fit allocates "
         f"at most {memory / 1e6:.0f} MB, for an input of {known[0].nbytes / 1e6:.0f} MB.\n"
     )
     table = pd.DataFrame(figures).rename_axis(f"{n_rows:,} rows, 50 columns")

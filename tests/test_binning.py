@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,3 +56,14 @@ def test_sparse_and_dense_data_give_the_same_bins():
     dense, sparse = (bin_table(learn_table(x), np.ones(200), 8).index for x in (X, csr_array(X)))
     for name in ("level_value", "bin_levels", "entries", "row_entries", "implicit"):
         np.testing.assert_array_equal(getattr(dense, name), getattr(sparse, name))
+
+
+@pytest.mark.parametrize("width", [1, 3, 20])
+def test_threads_bin_as_one_does(width):
+    X = np.random.default_rng(0).integers(-2, 60, (300, width)).astype(float)
+    X[X > 55] = np.nan
+    table, mass = learn_table(X), np.ones(300)
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_equal(
+            bin_table(table, mass, 8, pool.map).index, bin_table(table, mass, 8).index
+        )

@@ -6,7 +6,8 @@ moved to the exact gap that the data calls for.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,7 @@ def bin_table(
     else:
         parts = list(each(lambda j: _sorted_column(table, j), range(width)))
         starts = np.cumsum([0, *(len(part[0]) for part in parts)])
-        rows = np.concatenate([np.empty(0, np.uint32), *(part[0] for part in parts)])
-        values = np.concatenate([np.empty(0), *(part[1] for part in parts)])
+        rows, values = each(_joined, (parts, parts), (0, 1), (np.uint32, np.float64))
         implicit = np.array([part[2] for part in parts], np.float64)
         del parts
     # These arrays allow for a level in each cell. Memory that is never written costs nothing.
@@ -102,7 +102,11 @@ def bin_table(
         row_entries=np.zeros(table.n_rows + 2, np.int64),
         entries=np.empty(len(rows), np.uint32),
     )
-    n_levels = find_levels(values, starts, implicit, table.n_rows, index)
+    find = partial(find_levels, values, starts, implicit, table.n_rows, index)
+    ranges = [(0, width)] if each is map else [*pairwise(width * part // 8 for part in range(9))]
+    firsts = accumulate(each(find, ranges[:-1], [-1] * (len(ranges) - 1)), initial=0)
+    *_, n_levels = each(find, ranges, list(firsts))
+    index.level_rows[n_levels] = len(values)
     n_bins = find_bins(np.array(mass, np.float64), max_bins, index)
     trimmed = index._replace(
         bin_levels=index.bin_levels[: n_bins + 1],
@@ -119,6 +123,10 @@ def balanced_mass(target: Target, weights: np.ndarray) -> np.ndarray:
     totals = target.totals(weights)
     shares = np.divide(1 / len(totals), totals, out=np.zeros(len(totals)), where=totals > 0)
     return weights * (1 / weights.sum() + target.matrix @ shares)
+
+
+def _joined(parts: list[Any], field: int, dtype: Any) -> np.ndarray:
+    return np.concatenate([np.empty(0, dtype), *(part[field] for part in parts)])
 
 
 def _sorted_column(table: Table, j: int) -> tuple[np.ndarray, np.ndarray, float]:

@@ -35,10 +35,15 @@ def find_levels(
     implicit_value: np.ndarray,
     n_rows: int,
     index: Index,
+    columns: tuple[int, int],
+    level: int,
 ) -> int:
-    """Fill in the levels from each column's listed values, sorted with NaN last; count them."""
-    level = 0
-    for column in range(len(implicit_value)):
+    """Fill in the levels of a range of columns from their listed values, sorted with NaN last.
+
+    Returns the next free level. From level -1 it only counts, which gives threads their places.
+    """
+    fills, level = level >= 0, max(level, 0)
+    for column in range(columns[0], columns[1]):
         at, stop = column_rows[column], column_rows[column + 1]
         unlisted = stop - at < n_rows
         index.implicit[column] = -1
@@ -47,9 +52,10 @@ def find_levels(
             if unlisted and (value >= implicit_value[column] or np.isnan(value)):
                 value, unlisted = implicit_value[column], False
                 index.implicit[column] = level
-            index.level_rows[level] = at
-            index.level_column[level] = column
-            index.level_value[level] = value
+            if fills:
+                index.level_rows[level] = at
+                index.level_column[level] = column
+                index.level_value[level] = value
             level += 1
             if np.isnan(value):
                 break
@@ -57,7 +63,6 @@ def find_levels(
                 at += 1
         if index.implicit[column] < 0:
             index.implicit[column] = level - 1
-    index.level_rows[level] = len(values)
     return level
 
 
