@@ -240,3 +240,10 @@ def test_noise_along_a_slanted_boundary_buys_no_rules(n_rows):
     best = np.mean((X[n_rows:, 0] + X[n_rows:, 1] > 1) == y[n_rows:])
     assert fitted.model_.n_conditions < 60
     assert fitted.score(X[n_rows:], y[n_rows:]) > best - 0.015
+
+
+def test_a_roomy_model_of_a_large_table_stays_bounded():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(300_000, 12))
+    y = X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=len(X)) > 1
+    assert LADClassifier(complexity=5).fit(X, y).model_.n_conditions < 400

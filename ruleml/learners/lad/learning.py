@@ -35,6 +35,7 @@ FEW_ROWS, ROW_BUDGET, EVOLUTION_ROW_BUDGET = 1000, 10_000.0, 2000.0
 MUCH_ERROR = 0.3
 # Brier scores, summed over the rows, that leave room for lucky patterns and for hidden ones.
 SOME_DOUBTS, MANY_DOUBTS = 100, 200
+ROOMY_SIZE = 200  # conditions
 
 
 class Problem(NamedTuple):
@@ -121,9 +122,13 @@ class Learner:
         noise = 10 * self.error
         chance = 0.11 * self.log_tests * (noise + 0.1) ** 0.45 * self.problem.inflation
         reading = (0.003 if self.labels else 0.009) * noise**0.7 * self.model.total
-        sampling = 0.5 * self.log_tests * (self.problem.inflation - 1)  # its variance is all luck
-        luck = max(chance, sampling, self.luck)
-        return max(luck, reading / (20 + self.model.size)) / self.settings.complexity
+        # What sampling adds to the variance is all luck.
+        luck = max(self.luck, 0.5 * self.log_tests * (self.problem.inflation - 1))
+        # A roomy model buys luck at a discount. Many rows offer lucky patterns without end, so the
+        # discount fades as the model grows, and a sample of a large table gets none.
+        fading = math.inf if self.problem.inflation > 1 else self.model.size / ROOMY_SIZE
+        luck *= max(1, min(self.settings.complexity, fading))
+        return max(chance, luck, reading / (20 + self.model.size)) / self.settings.complexity
 
     @property
     def point_price(self) -> float:
@@ -223,7 +228,8 @@ class Learner:
 
         Many noisy rows would otherwise feed the model rules for ever.
         """
-        if self.labels or self.error * self.model.total < SOME_DOUBTS or self.model.n_rules < 9:
+        exempt = self.labels and self.problem.inflation == 1
+        if exempt or self.error * self.model.total < SOME_DOUBTS or self.model.n_rules < 9:
             return
         stakes = self._new_stakes(aim, 0)
         rows, amounts = np.flatnonzero(self.problem.weights), stakes.amounts
@@ -233,7 +239,8 @@ class Learner:
         latest = [entry["max"] for entry in self.logbook[-4:]]
         if flukes.literals and np.median(latest) < 1.5 * flukes.gain:
             self.luck = max(self.luck, 0.7 * (self.price + flukes.gain / len(flukes.literals)))
-            self.luck = min(self.luck, self.log_tests / 2)
+            if self.problem.inflation == 1:  # a sample's heavy rows can bring luck of any size
+                self.luck = min(self.luck, self.log_tests / 2)
 
     def _new_model(self, fixed: Iterable[np.ndarray] = ()) -> Discriminant:
         search, truth, weights, exclusive, _ = self.problem
