@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from ruleml import HierarchicalLADClassifier, LADClassifier, LADPatternEncoder, complexity_curve
-from ruleml.learners.lad import sampling
+from ruleml.engine import sampling
 from tests.frames import messy_frame
 
 both = pytest.mark.parametrize("Learner", [LADClassifier, HierarchicalLADClassifier])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ClassVar, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,19 +13,11 @@ from ruleml.data.bags import Bags, learn_bags, match_bags
 from ruleml.data.columns import Schema
 from ruleml.data.sources import open_source, take_rows
 from ruleml.data.table import Table, find_columns, learn_table, match_table
-from ruleml.data.target import Target, check_same_length, check_weights, learn_target
+from ruleml.data.target import check_same_length, check_weights, learn_target
+from ruleml.data.training import Training
 from ruleml.model import RuleModel
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-class Training(NamedTuple):
-    """Checked training data. For bags, `table` has the instances and the rest is by bag."""
-
-    table: Table
-    target: Target
-    weights: np.ndarray  # all above 0: rows of weight 0 are gone
-    bags: Bags | None = None
 
 
 def all_or_nothing(method: Method) -> Method:

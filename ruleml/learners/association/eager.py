@@ -6,10 +6,11 @@ from typing import Any, ClassVar, Self
 
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from ruleml.data.training import Training
 from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, counting_rows
 from ruleml.learners.association.rule_list import RuleList
 from ruleml.learners.association.scorecard import Scorecard
-from ruleml.learners.base import RuleClassifier, Training
+from ruleml.learners.base import RuleClassifier
 from ruleml.learners.running import with_progress
 from ruleml.learners.thresholds import least_labels, threshold_points
 from ruleml.model import Decision, Evidence, Link, RuleGroup, RuleModel

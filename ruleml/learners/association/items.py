@@ -9,10 +9,10 @@ import numpy as np
 from ruleml.data.binning import Binned, balanced_mass, bin_table
 from ruleml.data.columns import Kind, Schema
 from ruleml.data.table import Table
+from ruleml.data.training import Training
 from ruleml.kernels.bits import pack
 from ruleml.kernels.itemsets import sharpest_cuts
 from ruleml.kernels.matching import match_tests
-from ruleml.learners.base import Training
 from ruleml.model import ColumnCondition, Interval, Membership, Pattern, Presence, Truth
 
 AT_MOST, ABOVE, EQUAL, UNEQUAL, MISSING, PRESENT = range(6)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt
 
+from ruleml.data.training import Training
 from ruleml.kernels.bits import pack
 from ruleml.kernels.itemsets import Limits, mine
 from ruleml.learners.arguments import as_counts
 from ruleml.learners.association.items import Items, find_items, weight_planes
-from ruleml.learners.base import Training
 from ruleml.learners.running import map_jobs
 
 SHARED_CONSTRAINTS: dict[str, Any] = {

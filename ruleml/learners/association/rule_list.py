@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import rel_entr
 
+from ruleml.data.training import Training
 from ruleml.kernels.bits import pack, unpack
 from ruleml.learners.association.mining import Candidate, Transactions
-from ruleml.learners.base import Training
 from ruleml.model import Evidence, Output, Pattern, Rule
 
 # Points are percent.

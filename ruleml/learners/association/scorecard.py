@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ruleml.data.training import Training
 from ruleml.kernels.bits import pack, unpack
 from ruleml.kernels.heads import fit_head, fit_rest, shift
 from ruleml.learners.association.mining import Candidate, Transactions
-from ruleml.learners.base import Training
 from ruleml.learners.thresholds import varying_labels
 from ruleml.model import Evidence, Output, Rule
 

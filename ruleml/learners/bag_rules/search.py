@@ -13,13 +13,13 @@ import numpy as np
 
 from ruleml.data.bags import Bags
 from ruleml.data.binning import bin_table
+from ruleml.engine.literals import to_patterns
+from ruleml.engine.search import MAX_STEPS, Literals, PatternSearch, Stakes
 from ruleml.kernels.bits import unpack
 from ruleml.kernels.patterns import ABOVE, AT_MOST
 from ruleml.learners.bag_rules.quotas import Pull, Quota, best_quota
 from ruleml.learners.bag_rules.sweep import Sweep
 from ruleml.learners.bags.encoder import BagEncoder
-from ruleml.learners.lad.search import MAX_STEPS, Literals, PatternSearch, Stakes
-from ruleml.learners.lad.translation import to_patterns
 from ruleml.model import InstanceCount, Pattern
 
 # While a pattern is proposed, each literal must bring this part of its gain.

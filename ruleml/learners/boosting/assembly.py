@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ruleml.data.training import Training
+from ruleml.engine.literals import to_patterns
 from ruleml.kernels.bits import unpack
-from ruleml.learners.base import Training
 from ruleml.learners.boosting.codes import distances
 from ruleml.learners.boosting.rounds import SCALE, Booster
-from ruleml.learners.lad.translation import to_patterns
 from ruleml.learners.thresholds import least_labels, varying_labels
 from ruleml.model import (
     Decision,

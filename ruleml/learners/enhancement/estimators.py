@@ -11,8 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.numeric import Matrix, learn_numeric
+from ruleml.data.training import Training
 from ruleml.learners.arguments import as_counts, own_random
-from ruleml.learners.base import Classifier, Estimator, Training
+from ruleml.learners.base import Classifier, Estimator
 from ruleml.learners.calibration import fit_sigmoid, fit_temperature
 from ruleml.learners.enhancement.low_rank import enhance
 from ruleml.learners.enhancement.regression import Kernel, Loss, mean_squared_distance, regress

@@ -10,10 +10,11 @@ from sklearn.utils._param_validation import Interval
 from ruleml.data.columns import Kind
 from ruleml.data.table import Table
 from ruleml.data.target import Target
+from ruleml.data.training import Training
 from ruleml.data.values import is_fractional
 from ruleml.kernels.stream_bins import Batch
 from ruleml.learners.arguments import draw_seeds, row_weight
-from ruleml.learners.base import Training, all_or_nothing
+from ruleml.learners.base import all_or_nothing
 from ruleml.learners.hoeffding.growth import Limits, StreamTree
 from ruleml.learners.hoeffding.leaf import Binner
 from ruleml.learners.running import with_progress

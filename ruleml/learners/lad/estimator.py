@@ -15,10 +15,11 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from ruleml.data.table import Table
 from ruleml.data.target import Target
+from ruleml.data.training import Training
+from ruleml.engine.sampling import Sample, Sampler
+from ruleml.engine.settings import Settings
 from ruleml.learners.arguments import as_counts, own_random
-from ruleml.learners.base import Estimator, Training
-from ruleml.learners.lad.sampling import Sample, Sampler
-from ruleml.learners.lad.settings import Settings
+from ruleml.learners.base import Estimator
 from ruleml.learners.lad.tasks import (
     LABEL_SCALE,
     Solution,

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from ruleml.engine.learning import Learner
+from ruleml.engine.sampling import Sample
+from ruleml.engine.settings import Settings
 from ruleml.kernels.bits import unpack
 from ruleml.learners.base import RuleClassifier
 from ruleml.learners.lad.estimator import LADEstimator
-from ruleml.learners.lad.learning import Learner
-from ruleml.learners.lad.sampling import Sample
-from ruleml.learners.lad.settings import Settings
 from ruleml.learners.lad.tasks import Solution, Task, pose, solve
 from ruleml.learners.running import map_jobs
 from ruleml.model import Pattern, cover

@@ -9,14 +9,14 @@ from deap.tools import Logbook
 
 from ruleml.data.binning import Binned
 from ruleml.data.target import Target
+from ruleml.data.training import Training
+from ruleml.engine.learning import Learner, Problem
+from ruleml.engine.literals import carry_over, to_patterns
+from ruleml.engine.sampling import Sample
+from ruleml.engine.search import Literals, PatternSearch
+from ruleml.engine.settings import Settings
+from ruleml.engine.support import support_set
 from ruleml.kernels.patterns import tally
-from ruleml.learners.base import Training
-from ruleml.learners.lad.learning import Learner, Problem
-from ruleml.learners.lad.sampling import Sample
-from ruleml.learners.lad.search import Literals, PatternSearch
-from ruleml.learners.lad.settings import Settings
-from ruleml.learners.lad.support import support_set
-from ruleml.learners.lad.translation import carry_over, to_patterns
 from ruleml.learners.running import with_progress
 from ruleml.model import Evidence, Pattern, Rule, cover
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ruleml.learners.base import Training
+from ruleml.data.training import Training
 from ruleml.learners.multilabel.members import Member, Problem
 from ruleml.learners.multilabel.merging import as_score
 from ruleml.learners.multilabel.relevance import label_problem

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from ruleml.data.target import Target
+from ruleml.data.training import Training
 from ruleml.learners.arguments import as_counts, own_random
-from ruleml.learners.base import Training
 from ruleml.learners.multilabel.members import Member, Problem
 from ruleml.learners.multilabel.transformation import Answers, Transformation
 from ruleml.learners.thresholds import varying_labels

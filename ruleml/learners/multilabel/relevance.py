@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.target import Target
+from ruleml.data.training import Training
 from ruleml.learners.arguments import own_random
-from ruleml.learners.base import Training
 from ruleml.learners.multilabel.feeding import with_flags
 from ruleml.learners.multilabel.members import Problem
 from ruleml.learners.multilabel.merging import as_score

@@ -14,7 +14,8 @@ from sklearn.utils.validation import has_fit_parameter
 from ruleml.data.sources import take_rows
 from ruleml.data.table import Table
 from ruleml.data.target import Target
-from ruleml.learners.base import Estimator, RuleClassifier, Training
+from ruleml.data.training import Training
+from ruleml.learners.base import Estimator, RuleClassifier
 from ruleml.learners.multilabel.feeding import Feed, take, weighted_rows
 from ruleml.learners.multilabel.members import Member, Problem, fit_member
 from ruleml.learners.multilabel.merging import Translation, renamed

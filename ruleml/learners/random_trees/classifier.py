@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.table import Table
+from ruleml.data.training import Training
 from ruleml.kernels.routing import Router
 from ruleml.learners.arguments import as_counts, draw_seeds
-from ruleml.learners.base import Training, all_or_nothing
+from ruleml.learners.base import all_or_nothing
 from ruleml.learners.random_trees.growth import Grower, sample_rows
 from ruleml.learners.random_trees.leaves import LabelSets, Tally, empty_heads, label_set_matrix
 from ruleml.learners.running import in_shares

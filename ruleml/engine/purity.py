@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ruleml.engine.search import Literals, PatternSearch, Stakes
 from ruleml.kernels.bits import pack, unpack
-from ruleml.learners.lad.search import Literals, PatternSearch, Stakes
 
 
 def purity(search: PatternSearch, cover: np.ndarray, wanted: np.ndarray) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ruleml.data.binning import Binned
 from ruleml.data.columns import Column, Kind
+from ruleml.engine.search import Literals
 from ruleml.kernels.patterns import ABOVE, AT_MOST, EQUAL, OR_MISSING, UNEQUAL
-from ruleml.learners.lad.search import Literals
 from ruleml.model import ColumnCondition, Interval, Membership, Pattern, Presence, Truth
 
 

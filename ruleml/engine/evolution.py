@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 from deap import base, tools
 
+from ruleml.engine.search import Found, Literals, PatternSearch
+from ruleml.engine.settings import Settings
 from ruleml.kernels.patterns import ABOVE, AT_MOST, EQUAL, UNEQUAL
-from ruleml.learners.lad.search import Found, Literals, PatternSearch
-from ruleml.learners.lad.settings import Settings
 
 # Evolution ends after this many generations that bring nothing much better.
 PATIENCE = 3

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ruleml.engine.search import Literals, Stakes
 from ruleml.kernels.logistic import Prior, Scores, fit_head, gradients, shift
 from ruleml.kernels.newton import refit
-from ruleml.learners.lad.search import Literals, Stakes
 
 # What a rule costs besides its conditions, in conditions.
 RULE_COST = 0.6

@@ -16,14 +16,14 @@ import numpy as np
 from deap.tools import Logbook
 from scipy.special import entr
 
+from ruleml.engine.discriminant import RULE_COST, Discriminant
+from ruleml.engine.evolution import Evolution
+from ruleml.engine.purity import pure_cover, purify, purity
+from ruleml.engine.sampling import own_stream
+from ruleml.engine.search import Found, Literals, PatternSearch, Stakes
+from ruleml.engine.settings import Settings
 from ruleml.kernels.bits import pack
 from ruleml.kernels.logistic import Prior
-from ruleml.learners.lad.discriminant import RULE_COST, Discriminant
-from ruleml.learners.lad.evolution import Evolution
-from ruleml.learners.lad.purity import pure_cover, purify, purity
-from ruleml.learners.lad.sampling import own_stream
-from ruleml.learners.lad.search import Found, Literals, PatternSearch, Stakes
-from ruleml.learners.lad.settings import Settings
 
 # A condition must bring this share of its pattern's gain when it is added, and this to stay.
 THRIFT_TO_ADD, THRIFT_TO_STAY = 0.45, 0.2

@@ -11,7 +11,7 @@ import numpy as np
 
 from ruleml.data.binning import Binned, balanced_mass, bin_table
 from ruleml.data.target import Target
-from ruleml.learners.base import Training
+from ruleml.data.training import Training
 from ruleml.model import RuleModel
 
 MOST_ROWS, LEAST_ROWS = 2**16, 2**14

@@ -1,0 +1,1 @@
+"""Fits rules to a loss. It knows no estimator."""
