@@ -14,5 +14,5 @@ class Training(NamedTuple):
 
     table: Table
     target: Target
-    weights: np.ndarray  # all above 0: rows of weight 0 are gone
+    weights: np.ndarray  # all above 0, with a mean of 1 unless they are frequency weights
     bags: Bags | None = None

@@ -15,6 +15,7 @@ from ruleml.data.sources import open_source, take_rows
 from ruleml.data.table import Table, find_columns, learn_table, match_table
 from ruleml.data.target import check_same_length, check_weights, learn_target
 from ruleml.data.training import Training
+from ruleml.data.weights import relative_weights
 from ruleml.model import RuleModel
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -83,6 +84,8 @@ class Estimator(BaseEstimator):
             rows = X.take(kept) if isinstance(X, Table) else take_rows(X, kept)
             data, weights = self._learn_features(rows), weights[kept]
             target = target.take(kept) if classes is not None else target.take(kept).seen()
+        if not getattr(self, "frequency_weights", False):
+            weights = relative_weights(weights)
         if target.multilabel and not self._takes_labels:
             raise ValueError(
                 f"{type(self).__name__} predicts one class a row, but y has "

@@ -35,12 +35,14 @@ class Link(StrEnum):
     SIGMOID = "sigmoid"
     FREQUENCY = "frequency"
     CHAIN = "chain"
+    PRODUCT = "product"
 
 
-# The first link of each is its default. For one answer, each keeps the likeliest one the winner.
+# The first link of each is its default. For one answer, all but PRODUCT make the winner the
+# likeliest. Under PRODUCT a test just above 0 can win although a later class is likelier.
 LINKS = {
     Decision.HIGHEST: (Link.SOFTMAX, Link.FREQUENCY),
-    Decision.FIRST_POSITIVE: (Link.CHAIN,),
+    Decision.FIRST_POSITIVE: (Link.CHAIN, Link.PRODUCT),
     Decision.THRESHOLD: (Link.SIGMOID, Link.FREQUENCY),
     Decision.TOP_K: (Link.SIGMOID, Link.FREQUENCY),
 }
@@ -122,9 +124,13 @@ class Decider:
             # Half a point puts the cut between 0 and 1, so only the winner's margin is positive.
             margins = (scores - 0.5) / self.scales
             margins[:, -1] = 1e300
-            highest_before = np.maximum.accumulate(margins[:, :-1], axis=1)
-            margins[:, 1:] = np.minimum(margins[:, 1:], -highest_before)
-            logits = np.minimum(margins, 0) - np.log1p(np.exp(-np.abs(margins)))
+            if self.link is Link.PRODUCT:
+                logits = _log_sigmoid(margins)
+                logits[:, 1:] += _log_sigmoid(-margins[:, :-1]).cumsum(axis=1)
+            else:
+                highest_before = np.maximum.accumulate(margins[:, :-1], axis=1)
+                margins[:, 1:] = np.minimum(margins[:, 1:], -highest_before)
+                logits = _log_sigmoid(margins)
             logits[:, self.places] = logits.copy()
         return logits
 
@@ -142,6 +148,10 @@ class Decider:
         else:
             shares = 1 / (1 + np.exp(np.minimum(-scores[:, : self.n_answers] / self.scales, 700)))
         return np.clip(shares, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY, out=shares)
+
+
+def _log_sigmoid(margins: np.ndarray) -> np.ndarray:
+    return np.minimum(margins, 0) - np.log1p(np.exp(-np.abs(margins)))
 
 
 def _highest(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ LINK_FORMULAS = {
     (Link.SOFTMAX, True): "in proportion to exp(score / scale)",
     (Link.FREQUENCY, True): "in proportion to score + 1",
     (Link.CHAIN, True): "in proportion to sigmoid(least margin on the way to the class / scale)",
+    (Link.PRODUCT, True): "a test passes sigmoid((score - 0.5) / scale) of what reaches it",
     (Link.SIGMOID, False): "1 / (1 + exp(-score / scale))",
     (Link.FREQUENCY, False): "(score + 1) / (scale + 2)",
 }

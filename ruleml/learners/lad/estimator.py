@@ -52,6 +52,7 @@ class LADEstimator(Settings, Estimator):
 
     patterns: Any = None
     class_weight: Any = None
+    frequency_weights: bool = False
     categorical_features: Any = None
     n_jobs: int | None = None
     random_state: Any = 0
@@ -73,6 +74,7 @@ class LADEstimator(Settings, Estimator):
         "n_generations": [Interval(Integral, 0, None, closed="left")],
         "patterns": ["array-like", str, Pattern, None],
         "class_weight": [dict, StrOptions({"balanced"}), None],
+        "frequency_weights": ["boolean"],
         "categorical_features": "no_validation",
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
