@@ -91,7 +91,9 @@ def test_the_regression_minimises_the_papers_objective():
         return np.vdot(coefficients, K @ coefficients) / 2 + errors @ errors + 0.1 * wrong
 
     best = minimize(lambda v: objective(v[2:].reshape(15, 2), v[:2]), np.zeros(32)).fun
-    model, _ = regress(X, U, signs, np.ones(15), Kernel(X, 0.5, np.arange(15)), Loss(1, 0.5, 0.1))
+    model, _ = regress(
+        X, U, signs, np.ones(15), np.ones(15), Kernel(X, 0.5, np.arange(15)), Loss(1, 0.5, 0.1)
+    )
     coefficients = model.coefficients[np.argsort(model.kernel.rows)]
     assert objective(coefficients, model.intercepts) == pytest.approx(best, rel=2e-3)
 
@@ -99,8 +101,8 @@ def test_the_regression_minimises_the_papers_objective():
 def test_leaving_a_row_out_is_exact_for_squared_loss():
     X, U = planted(20)
     kernel, loss = Kernel(X, 0.02, np.arange(20)), Loss(1, 0, 0)
-    _, unseen = regress(X, U, np.sign(U), np.ones(20), kernel, loss)
-    model, _ = regress(X[1:], U[1:], np.sign(U[1:]), np.ones(19), kernel, loss)
+    _, unseen = regress(X, U, np.sign(U), np.ones(20), np.ones(20), kernel, loss)
+    model, _ = regress(X[1:], U[1:], np.sign(U[1:]), np.ones(19), np.ones(19), kernel, loss)
     assert_allclose(unseen[:1], model(X[:1]), atol=1e-6)
 
 

@@ -20,7 +20,12 @@ def relative_weights(weights: np.ndarray) -> np.ndarray:
     if weights.min() == weights.max():
         return np.ones(len(weights))
     weights = weights / weights.max()
-    mantissas, exponents = np.frexp(weights / weights.mean())
+    return rounded_weights(weights / weights.mean())
+
+
+def rounded_weights(weights: np.ndarray) -> np.ndarray:
+    """The weights to nine significant digits."""
+    mantissas, exponents = np.frexp(weights)
     return np.ldexp(np.rint(mantissas * 2**_MANTISSA_BITS), exponents - _MANTISSA_BITS)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ruleml.data.columns import Schema
 from ruleml.data.target import Target, check_same_length, check_weights, learn_target
 from ruleml.data.training import Training
+from ruleml.data.weights import rounded_weights
 from ruleml.kernels.leaf_counts import POINTS_A_LABEL, POINTS_A_TREE
 from ruleml.learners.base import RuleClassifier
 from ruleml.learners.thresholds import threshold_points
@@ -32,6 +33,7 @@ class Totals:
     """What all the rows so far say about the target. `target` itself keeps none of them."""
 
     target: Target
+    frequency_weights: bool
     weights: np.ndarray  # of each class or label
     counts: np.ndarray  # the same in rows, which is exact
     weight: float = 0.0
@@ -39,15 +41,16 @@ class Totals:
     fewest_labels: float = np.inf
 
     @classmethod
-    def before(cls, target: Target) -> "Totals":
+    def before(cls, target: Target, frequency_weights: bool) -> "Totals":
         n_classes = len(target.classes)
         no_rows = target.take(np.empty(0, np.intp))
-        return cls(no_rows, np.zeros(n_classes), np.zeros(n_classes, np.int64))
+        return cls(no_rows, frequency_weights, np.zeros(n_classes), np.zeros(n_classes, np.int64))
 
     def plus(self, target: Target, weights: np.ndarray) -> "Totals":
         sizes, labels = np.diff(target.matrix.indptr), target.matrix.indices
         return Totals(
             self.target,
+            self.frequency_weights,
             self.weights + np.bincount(labels, weights.repeat(sizes), len(self.counts)),
             self.counts + np.bincount(labels, minlength=len(self.counts)),
             self.weight + weights.sum(),
@@ -59,6 +62,11 @@ class Totals:
     def varies(self) -> np.ndarray:
         """For each label, whether some rows have it and some do not."""
         return (self.counts > 0) & (self.counts < self.n_rows)
+
+    @property
+    def row_weight(self) -> float:
+        """The weight that a model's evidence shows as one row."""
+        return 1.0 if self.frequency_weights else self.weight / self.n_rows
 
     def model(
         self,
@@ -85,24 +93,41 @@ class Totals:
             outputs.append(Output(LABEL_COUNT, scale=len(trees) * POINTS_A_LABEL))
         names = tuple(output.name for output in outputs)
         never_empty = self.fewest_labels > np.count_nonzero(self.counts == self.n_rows)
+        in_rows = 1 / self.row_weight
+        by_class = dict(zip(classes, self.weights * in_rows, strict=True))
         return RuleModel(
             schema,
             classes,
             outputs,
-            [Tree(schema.columns, splits, names, heads) for splits, heads in trees],
+            [
+                Tree(schema.columns, splits, names, rescaled(heads, in_rows))
+                for splits, heads in trees
+            ],
             decision,
             Link.FREQUENCY,
             min_labels=int(never_empty and not decision.picks_one),
             target=self.target.name,
-            evidence=Evidence(self.weight, dict(zip(classes, self.weights, strict=True))),
+            evidence=Evidence(self.weight * in_rows, by_class),
         )
 
 
+def rescaled(heads: Heads, factor: float) -> Heads:
+    """The same leaves, with their training weights multiplied by `factor`."""
+    if factor == 1:
+        return heads
+    return heads._replace(counts=heads.counts * factor, rows=heads.rows * factor)
+
+
 class StreamClassifier(RuleClassifier):
-    """A classifier that can learn from one batch after another."""
+    """A classifier that can learn from one batch after another.
+
+    Unless weights are counts, every batch's are divided by the mean weight of the first. So they
+    stay comparable between batches, and their scale changes nothing.
+    """
 
     _takes_labels = True
     _totals: Totals
+    frequency_weights: bool
 
     def _first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Training:
         """Take in the batch that settles the columns and the classes."""
@@ -113,7 +138,9 @@ class StreamClassifier(RuleClassifier):
             elif classes == list(range(np.shape(y)[1])):
                 classes = None  # scikit-learn's way to list labels, which keep their own names
         training = self._learn_training(X, y, sample_weight, classes)
-        self._totals = Totals.before(training.target)
+        self._totals = Totals.before(training.target, self.frequency_weights)
+        given = np.asarray(1 if sample_weight is None else sample_weight, np.float64)
+        self._first_mean_weight = given[given > 0].mean()
         return training._replace(table=training.table.narrow(self._schema))
 
     def _later_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Training:
@@ -126,6 +153,8 @@ class StreamClassifier(RuleClassifier):
                 f"classes={classes!r} is not the same as on the first call: "
                 f"{list(known.classes[:20])}. Call fit to start again."
             )
+        if self.frequency_weights != self._totals.frequency_weights:
+            raise ValueError("Changing frequency_weights changes what earlier rows mean. Call fit.")
         table = self._read(X)
         try:
             target = learn_target(y, known.classes)
@@ -140,6 +169,8 @@ class StreamClassifier(RuleClassifier):
         if not table.n_rows:
             raise ValueError("X has no rows (0 samples). Pass at least one.")
         weights = check_weights(sample_weight, table.n_rows)
+        if not self.frequency_weights:
+            weights = rounded_weights(weights / self._first_mean_weight)
         if weights.all():
             return Training(table, target, weights)
         kept = np.flatnonzero(weights)

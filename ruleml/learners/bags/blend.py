@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils import Tags
 
-from ruleml.learners.arguments import as_counts
 from ruleml.learners.bags.ridge import RegionRidge
 
 _N_TREES = 50
@@ -32,8 +31,11 @@ class RegionBlend(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: csr_array, y: np.ndarray, sample_weight: Any = None) -> "RegionBlend":
-        """`y` has two or more classes, or is a 0/1 matrix of labels that all vary."""
-        weights = np.ones(len(y)) if sample_weight is None else as_counts(sample_weight)
+        """`y` has two or more classes, or is a 0/1 matrix of labels that all vary.
+
+        Weights count bags, as in scikit-learn.
+        """
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
         self.multilabel_ = y.ndim == 2
         self.classes_ = np.arange(y.shape[1]) if self.multilabel_ else np.unique(y)
         truth = y if self.multilabel_ else y[:, None] == self.classes_
@@ -47,7 +49,7 @@ class RegionBlend(ClassifierMixin, BaseEstimator):
         n_regions = max(1, min(_TREE_REGIONS, _MOST_TREE_CELLS // len(y)))
         self.telling_ = np.sort(np.argsort(-strength.round(6), kind="stable")[:n_regions])
         trees = ExtraTreesClassifier(_N_TREES, random_state=self.random_state, n_jobs=self.n_jobs)
-        trees.fit(self._telling(X, "F"), y, None if sample_weight is None else weights)
+        trees.fit(self._telling(X, "F"), y, sample_weight)
         self.trees_ = trees.set_params(n_jobs=None)  # threads would add up votes in any order
         return self
 

@@ -11,7 +11,6 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.utils import get_tags
 from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
 from ruleml.data.bags import Bags
 from ruleml.data.target import Target
@@ -20,6 +19,7 @@ from ruleml.learners.bags.encoder import BagEncoder
 from ruleml.learners.bags.profile import Profile
 from ruleml.learners.bags.reasons import Inquiry
 from ruleml.learners.base import Classifier
+from ruleml.learners.wrapping import check_takes_weights, fit_clone
 from ruleml.model import Explanation, OnDemand, Tree
 
 _LEAST_PROBABILITY = 1e-12
@@ -61,6 +61,9 @@ class BagClassifier(Classifier):
         more would give the encoded bags over 64 million entries.
     encoding, values, max_depth, n_clusters, max_samples, categorical_features
         As in `BagEncoder`, but with deeper trees.
+    frequency_weights : bool
+        Whether `sample_weight` counts repeated bags. By default it says how much each bag matters,
+        and its scale changes nothing. The regions are drawn without weights in both cases.
     random_state, n_jobs, verbose
         As in scikit-learn. `random_state` also seeds an `estimator` that has no seed of its own.
 
@@ -97,6 +100,7 @@ class BagClassifier(Classifier):
         **BagEncoder._parameter_constraints,
         "estimator": [HasMethods(["fit", "predict"]), None],
         "n_estimators": [*BagEncoder._parameter_constraints["n_estimators"], None],
+        "frequency_weights": ["boolean"],
     }
     del _parameter_constraints["sparse_output"]
 
@@ -110,6 +114,7 @@ class BagClassifier(Classifier):
         max_depth: int = 8,
         n_clusters: int = 100,
         max_samples: int | None = 20_000,
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -122,6 +127,7 @@ class BagClassifier(Classifier):
         self.max_depth = max_depth
         self.n_clusters = n_clusters
         self.max_samples = max_samples
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -132,7 +138,7 @@ class BagClassifier(Classifier):
         _, target, weights, bags = self._learn_training(X, y, sample_weight)
         assert bags is not None
         settings = self.get_params(deep=False)
-        del settings["estimator"]
+        del settings["estimator"], settings["frequency_weights"]
         settings["n_estimators"] = self.n_estimators or _default_trees(bags, self.max_depth)
         self.encoder_ = BagEncoder(**settings).set_output(transform="default")
         encoded = self.encoder_.fit_transform(bags)
@@ -193,11 +199,8 @@ class BagClassifier(Classifier):
         for name, seed in estimator.get_params().items():
             if name.rpartition("__")[2] == "random_state" and seed is None:
                 estimator.set_params(**{name: self.encoder_.seed_})
-        if weights is not None and not has_fit_parameter(estimator, "sample_weight"):
-            raise ValueError(
-                f"{type(estimator).__name__} takes no sample_weight. Leave it out, or use another "
-                "estimator."
-            )
+        if weights is not None:
+            check_takes_weights(estimator, self.frequency_weights)
         tags = get_tags(estimator)
         self._dense = not tags.input_tags.sparse
         if target.multilabel:
@@ -208,8 +211,8 @@ class BagClassifier(Classifier):
                 estimator = MultiOutputClassifier(estimator, n_jobs=self.n_jobs)
         else:
             y = self.classes_[target.codes]
-        extras = {} if weights is None else {"sample_weight": weights}
-        self.estimator_ = estimator.fit(encoded.toarray() if self._dense else encoded, y, **extras)
+        X = encoded.toarray() if self._dense else encoded
+        self.estimator_ = fit_clone(estimator, X, y, weights, self.frequency_weights)
 
     def _ask(self, bags: Bags, method: str) -> np.ndarray:
         """The estimator's figures, with one column for each class or label."""

@@ -12,7 +12,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.numeric import Matrix, learn_numeric
 from ruleml.data.training import Training
-from ruleml.learners.arguments import as_counts, own_random
+from ruleml.data.weights import effective_weights
+from ruleml.learners.arguments import own_random
 from ruleml.learners.base import Classifier, Estimator
 from ruleml.learners.calibration import fit_sigmoid, fit_temperature
 from ruleml.learners.enhancement.low_rank import enhance
@@ -36,12 +37,14 @@ class _Enhancing(Estimator):
         "alpha": [_POSITIVE],
         "label_weight": [_POSITIVE],
         "n_components": [Interval(Integral, 1, None, closed="left"), None],
+        "frequency_weights": ["boolean"],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
     alpha: float
     label_weight: float
     n_components: int | None
+    frequency_weights: bool
     random_state: Any
     verbose: bool
 
@@ -51,7 +54,7 @@ class _Enhancing(Estimator):
         data = super()._learn_training(X, y, sample_weight, classes)
         given = np.asarray(sample_weight)
         self._weighed = given > 0 if given.ndim else np.ones(len(data.weights), bool)
-        return data._replace(weights=as_counts(data.weights))
+        return data._replace(weights=effective_weights(data.weights, self.frequency_weights))
 
     def _enhance(self, data: Training, random: np.random.RandomState) -> tuple[Matrix, np.ndarray]:
         """Set `numerical_labels_`. Return the features as numbers, and the labels as ±1."""
@@ -86,6 +89,9 @@ class LabelEnhancer(TransformerMixin, _Enhancing):
         The weight of the labels against that of the features: the paper's λ.
     n_components : int or None, default=100
         The leading singular directions of the features that enter Z. None takes them all.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : list of names or positions, optional
         The number-coded categories.
     random_state : int, RandomState or None, default=0
@@ -120,6 +126,7 @@ class LabelEnhancer(TransformerMixin, _Enhancing):
         alpha: float = 0.02,
         label_weight: float = 1.0,
         n_components: int | None = 100,
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -127,6 +134,7 @@ class LabelEnhancer(TransformerMixin, _Enhancing):
         self.alpha = alpha
         self.label_weight = label_weight
         self.n_components = n_components
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.verbose = verbose
@@ -185,6 +193,9 @@ class LIEMLClassifier(Classifier, _Enhancing):
     max_landmarks : int, default=2000
         Up to this many rows the kernel is exact. Above it, f is built on this many rows drawn at
         random (the Nyström approximation), and each row takes `8 * max_landmarks` bytes.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : list of names or positions, optional
         The number-coded categories.
     random_state : int, RandomState or None, default=0
@@ -233,6 +244,7 @@ class LIEMLClassifier(Classifier, _Enhancing):
         epsilon: float = 0.1,
         gamma: float | str = "scale",
         max_landmarks: int = 2000,
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -245,6 +257,7 @@ class LIEMLClassifier(Classifier, _Enhancing):
         self.epsilon = epsilon
         self.gamma = gamma
         self.max_landmarks = max_landmarks
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.verbose = verbose
@@ -255,8 +268,17 @@ class LIEMLClassifier(Classifier, _Enhancing):
         features, signs = self._enhance(data, random)
         kernel = self._kernel(features, data.weights, random)
         loss = Loss(self.C, self.epsilon, self.sign_penalty)
+        # Of a repeated row, only one repeat is left out.
+        left_out = np.minimum(data.weights, 1) if self.frequency_weights else data.weights
         self._regression, unseen = regress(
-            features, self.numerical_labels_, signs, data.weights, kernel, loss, self.verbose
+            features,
+            self.numerical_labels_,
+            signs,
+            data.weights,
+            left_out,
+            kernel,
+            loss,
+            self.verbose,
         )
         self._calibrate(unseen, data)
         kept = self._regression.kernel.rows

@@ -78,6 +78,7 @@ def regress(
     targets: np.ndarray,
     signs: np.ndarray,
     weights: np.ndarray,
+    left_out: np.ndarray,
     kernel: Kernel,
     loss: Loss,
     verbose: bool = False,
@@ -87,7 +88,8 @@ def regress(
     Each step bounds the loss by a square of fixed curvature. That makes it a ridge regression on
     corrected targets, and one factorisation serves all steps and all labels.
 
-    Also returns each row's outputs as they would be, about, had the fit not seen that row.
+    Also returns each row's outputs as they would be, about, had the fit not seen `left_out` of
+    that row's weight.
     """
     kernel, basis = _independent(kernel)
     coordinates = np.empty((len(weights), len(basis)))
@@ -115,8 +117,7 @@ def regress(
 
     slopes = linalg.solve_triangular(whitener, slopes, trans="T", lower=True)
     coefficients = linalg.solve_triangular(basis, slopes, trans="T", lower=True)
-    # Leaving a row out takes away one unit of its weight, as it would one of its repeats.
-    leverage = np.minimum(weights, 1) * (row_norms(coordinates, squared=True) + 1 / weights.sum())
+    leverage = left_out * (row_norms(coordinates, squared=True) + 1 / weights.sum())
     leverage = np.minimum(leverage, 0.999)[:, None]
     unseen = (outputs - leverage * corrected) / (1 - leverage)
     return KernelModel(kernel, coefficients, means - centre @ slopes), unseen

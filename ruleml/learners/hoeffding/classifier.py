@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
@@ -13,7 +13,7 @@ from ruleml.data.target import Target
 from ruleml.data.training import Training
 from ruleml.data.values import is_fractional
 from ruleml.kernels.stream_bins import Batch
-from ruleml.learners.arguments import draw_seeds, row_weight
+from ruleml.learners.arguments import draw_seeds
 from ruleml.learners.base import all_or_nothing
 from ruleml.learners.hoeffding.growth import Limits, StreamTree
 from ruleml.learners.hoeffding.leaf import Binner
@@ -25,16 +25,8 @@ from ruleml.model import RuleModel
 _MOST_CATEGORIES = 256
 _BLOCK_CELLS = 2**20
 _BLOCK_ROWS = 4096
-# `fit` repeats heavy rows up to about this many in all. Past it, a repeat stands for several.
+# Frequency weights repeat a batch's rows up to about this many. Past it, a repeat stands for more.
 _MOST_REPEATS = 100_000
-
-
-class _Order(NamedTuple):
-    """The stream that `fit` makes of a table, and the weight that counts as one row in it."""
-
-    rows: np.ndarray
-    weights: np.ndarray
-    unit: float
 
 
 class HoeffdingTreeClassifier(StreamClassifier):
@@ -72,7 +64,10 @@ class HoeffdingTreeClassifier(StreamClassifier):
         stop looking for splits.
     shuffle : bool, default=True
         Whether `fit` takes the rows in a random order, since the bound fails on sorted ones.
-        It also spreads the repeats that a weight stands for. `partial_fit` never reorders.
+        It also spreads the repeats that frequency weights count. `partial_fit` never reorders.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : list of names or positions, or a mask, default=None
         Columns whose numbers are codes of categories.
     random_state : int, RandomState or None, default=0
@@ -116,6 +111,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
         "max_depth": [Interval(Integral, 1, None, closed="left"), None],
         "max_memory": [Interval(Real, 0, None, closed="neither")],
         "shuffle": ["boolean"],
+        "frequency_weights": ["boolean"],
         "categorical_features": "no_validation",
         "random_state": ["random_state"],
         "verbose": ["verbose"],
@@ -132,6 +128,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
         max_depth: int | None = None,
         max_memory: float = 256,
         shuffle: bool = True,
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -144,6 +141,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
         self.max_depth = max_depth
         self.max_memory = max_memory
         self.shuffle = shuffle
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.verbose = verbose
@@ -151,16 +149,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and take all the rows as one stream."""
         self.__dict__.pop("_tree", None)
-        training = self._first_batch(X, y, sample_weight, None)
-        if not self.shuffle:
-            return self._learn(training)
-        # A heavy row that came all at once would pass for many rows that agree.
-        weights = training.weights
-        unit = max(row_weight(weights.mean()), weights.sum() / max(len(weights), _MOST_REPEATS))
-        repeats = np.rint(weights / unit).clip(1).astype(np.intp)
-        rng = np.random.default_rng(draw_seeds(self.random_state, 1))
-        order = rng.permutation(np.arange(len(weights)).repeat(repeats))
-        return self._learn(training, _Order(order, (weights / repeats)[order], unit))
+        return self._learn(self._first_batch(X, y, sample_weight, None), self.shuffle)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the next rows of the stream.
@@ -186,7 +175,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
     def _begin(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         return self._learn(self._first_batch(X, y, sample_weight, classes))
 
-    def _learn(self, training: Training, order: _Order | None = None) -> Self:
+    def _learn(self, training: Training, shuffle: bool = False) -> Self:
         table, target, weights, _ = training
         limits = self._limits(target)
         if not hasattr(self, "_tree"):
@@ -196,12 +185,8 @@ class HoeffdingTreeClassifier(StreamClassifier):
         self._tree.limits, self._threshold = limits, self.threshold
         self._totals = self._totals.plus(target, weights)
         self._note_categories(table)
-        labels, self._tree.unit = (
-            target.matrix,
-            row_weight(self._totals.weight / self._totals.n_rows),
-        )
-        if order is not None:
-            labels, weights, self._tree.unit = labels[order.rows], order.weights, order.unit
+        order, weights = self._stream(weights, shuffle)
+        labels = target.matrix if order is None else target.matrix[order]
         label_starts, places = labels.indptr.astype(np.int64), labels.indices.astype(np.int32)
         step = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // (len(table.columns) + 1)))
         starts = range(0, len(weights), step)
@@ -210,10 +195,22 @@ class HoeffdingTreeClassifier(StreamClassifier):
             if order is None:
                 values = table.block(start, stop)
             else:
-                values = table.take(order.rows[start:stop]).block(0, step)
+                values = table.take(order[start:stop]).block(0, step)
             self._note_fractions(values)
             self._tree.learn(Batch(values, weights[start:stop], label_starts[start:], places))
         return self
+
+    def _stream(self, weights: np.ndarray, shuffle: bool) -> tuple[np.ndarray | None, np.ndarray]:
+        """The rows in the order in which they are learned (None if as given), and their weights."""
+        order = None
+        if self.frequency_weights:
+            unit = max(1, weights.sum() / max(len(weights), _MOST_REPEATS))
+            repeats = np.rint(weights / unit).clip(1).astype(np.intp)
+            order, weights = np.arange(len(weights)).repeat(repeats), weights / repeats
+        if shuffle:
+            rng = np.random.default_rng(draw_seeds(self.random_state, 1))
+            order = rng.permutation(len(weights) if order is None else order)
+        return order, weights if order is None else weights[order]
 
     def _limits(self, target: Target) -> Limits:
         """The limits on growth, which `set_params` may have changed since the last batch."""

@@ -49,7 +49,6 @@ class StreamTree:
     nodes: list[Test | Leaf] = field(default_factory=list)
     awake: list[Leaf] = field(default_factory=list)
     leaf_bytes: int = 1  # the most that an awake leaf has needed
-    unit: float = 1.0  # the weight that counts as one row of evidence
 
     def __post_init__(self) -> None:
         self.nodes.append(root := Leaf(np.zeros(self.n_outputs + 1)))
@@ -59,7 +58,7 @@ class StreamTree:
     def learn(self, batch: Batch) -> None:
         """Give each leaf its rows in order. Those that follow a split go down the tree again."""
         router, places = Router(batch.values), np.arange(len(batch.values))
-        sizes, rows = np.maximum(batch.weights / self.unit, 1), np.arange(len(batch.weights))
+        rows = np.arange(len(batch.weights))
         while len(rows):
             reached, n_nodes = router.leaves(self.splits, places)[rows], len(self.nodes)
             rows, counts = rows[reached.argsort(kind="stable")], np.bincount(reached)
@@ -69,7 +68,7 @@ class StreamTree:
                 for node in counts.nonzero()[0].tolist()
             ]
             try:
-                rows = np.concatenate([self._feed(leaf, batch, own, sizes) for leaf, own in shares])
+                rows = np.concatenate([self._feed(leaf, batch, own) for leaf, own in shares])
             finally:  # a batch that is cut short must leave a whole tree
                 if len(self.nodes) > n_nodes:
                     self.splits = _flatten(self.nodes)
@@ -85,16 +84,15 @@ class StreamTree:
             nodes.searchsorted(np.arange(len(totals) + 1)), outputs, points, counts, totals
         )
 
-    def _feed(self, leaf: Leaf, batch: Batch, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    def _feed(self, leaf: Leaf, batch: Batch, rows: np.ndarray) -> np.ndarray:
         """Add rows to a leaf until it splits, and give back the rest."""
         period = self.limits.grace_period
         while len(rows):
-            waited = leaf.waited + sizes[rows[:period]].cumsum()
-            n_taken = min(len(waited), int(waited.searchsorted(period)) + 1)
+            n_taken = min(len(rows), max(period - leaf.waited, 1))
             leaf.add(batch, rows[:n_taken])
-            leaf.waited, rows = waited[n_taken - 1], rows[n_taken:]
+            leaf.waited, rows = leaf.waited + n_taken, rows[n_taken:]
             if leaf.waited >= period:
-                leaf.waited = 0.0
+                leaf.waited = 0
                 if self._review(leaf):
                     break
         return rows
@@ -117,11 +115,13 @@ class StreamTree:
             return False
         read = np.append(varying, self.n_outputs).astype(np.uint32)
         column, place, missing_left, gain, runner_up = best_split(bins, self.multilabel, read)
-        # No gain can exceed the leaf's entropy, so that is the bound's range, and the unit here.
-        bound = math.sqrt(math.log(1 / self.limits.delta) / (2 * weight / self.unit))
+        # Uneven weights are less evidence: weight / unit is Kish's effective number of rows.
+        unit = bins.squares[0] / weight
+        # No gain can exceed the leaf's entropy, so that is the bound's range.
+        bound = math.sqrt(math.log(1 / self.limits.delta) / (2 * weight / unit))
         is_clear = gain - runner_up > bound * entropy(bins.total, self.multilabel)
         is_tie = bound < self.limits.tie_threshold
-        if (is_clear or is_tie) and self._beats_chance(bins, gain / self.unit, len(varying)):
+        if (is_clear or is_tie) and self._beats_chance(bins, gain / unit, len(varying)):
             edge = float(bins.edges[place])
             test = Test(column, edge, missing_left, bins.categorical[column] and edge < math.inf)
             self._split(leaf, bins, test)

@@ -23,7 +23,7 @@ class Leaf:
     depth: int = 0
     held: list[Batch] | None = None
     bins: Bins | None = None
-    waited: float = 0.0  # rows since it last looked for a split
+    waited: int = 0  # rows since it last looked for a split
     patience: float = 0.0  # the weight up to which it keeps bins that offer no split
 
     def add(self, batch: Batch, rows: np.ndarray) -> None:
@@ -36,7 +36,9 @@ class Leaf:
     def use_bins(self, starts: np.ndarray, edges: np.ndarray, categorical: np.ndarray) -> None:
         """Start counting by bin, with the held rows, and let go of those."""
         tallies = np.zeros((len(edges), len(self.tally)))
-        self.bins = Bins(starts, edges, categorical, tallies, np.zeros(len(self.tally)))
+        self.bins = Bins(
+            starts, edges, categorical, tallies, np.zeros(len(self.tally)), np.zeros(1)
+        )
         for batch in self.held or ():
             bin_rows(self.bins, batch, np.arange(len(batch.weights)))
         self.held = None

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.base import clone
 
 from ruleml.learners.multilabel.feeding import take, with_flags
+from ruleml.learners.wrapping import fit_clone
 from ruleml.model import Helper, OutputName, RuleModel
 
 
@@ -74,13 +74,15 @@ class Member:
         )
 
 
-def fit_member(estimator: Any, data: Any, weights: np.ndarray | None, problem: Problem) -> Member:
+def fit_member(
+    estimator: Any, data: Any, weights: np.ndarray | None, frequency_weights: bool, problem: Problem
+) -> Member:
     """Fit a clone of `estimator` to the problem's rows of `data`."""
     fitted = None
     if len(problem.answers) > 1:
         X = take(with_flags(data, problem.given, problem.flags), problem.rows)
-        weighting = {} if weights is None else {"sample_weight": take(weights, problem.rows)}
-        fitted = clone(estimator).fit(X, problem.codes, **weighting)
+        weights = None if weights is None else take(weights, problem.rows)
+        fitted = fit_clone(estimator, X, problem.codes, weights, frequency_weights)
     return Member(problem.title, problem.labels, problem.answers, fitted)
 
 

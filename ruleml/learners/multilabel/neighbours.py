@@ -12,8 +12,8 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from ruleml.data.numeric import Matrix, learn_numeric
+from ruleml.data.weights import effective_weights
 from ruleml.kernels.nearest import fill_places
-from ruleml.learners.arguments import as_counts
 from ruleml.learners.base import Classifier
 from ruleml.learners.multilabel.feeding import weighted_rows
 from ruleml.learners.running import map_jobs
@@ -37,11 +37,15 @@ class MLkNN(Classifier):
     Parameters
     ----------
     n_neighbors : int, default=10
-        The k of the name. A row with a weight fills that many places.
+        The k of the name. The k nearest rows share k votes in proportion to their weights. With
+        frequency weights, each repeat of a row is a neighbour.
     smoothing : float, default=1
         Added to every count.
     threshold : float, default=0.5
         A label applies above this probability. Single-label data takes the likeliest class.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : list of str or int, optional
         Columns whose numbers are codes for categories.
     n_jobs : int, optional
@@ -63,6 +67,7 @@ class MLkNN(Classifier):
     _: KW_ONLY
     smoothing: float = 1.0
     threshold: float = 0.5
+    frequency_weights: bool = False
     categorical_features: Any = None
     n_jobs: int | None = None
     verbose: Any = False
@@ -73,6 +78,7 @@ class MLkNN(Classifier):
         "n_neighbors": [Interval(Integral, 1, None, closed="left")],
         "smoothing": [Interval(Real, 0, None, closed="neither")],
         "threshold": [Interval(Real, 0, 1, closed="neither")],
+        "frequency_weights": ["boolean"],
         "categorical_features": "no_validation",
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
@@ -84,9 +90,10 @@ class MLkNN(Classifier):
         table = table.narrow(self._schema)
         self._coding = learn_numeric(table, weights)
         self._points, self._target = self._coding.encode(table), target
-        self._weights = as_counts(weights)
+        self._weights = effective_weights(weights, self.frequency_weights)
+        self._repeats = weights if self.frequency_weights else np.ones(len(weights))
         self._row_numbers = weighted_rows(sample_weight, len(weights))
-        self._k = min(self.n_neighbors, round(self._weights.sum()))
+        self._k = min(self.n_neighbors, max(round(self._repeats.sum()), 1))
         counts = self._counts(self._neighbours(self._points, are_training_rows=True))
         self._posteriors = self._count_posteriors(counts)
         return self
@@ -135,7 +142,7 @@ class MLkNN(Classifier):
         return (counts + 0.5 + 1e-6).astype(np.int32)
 
     def _neighbours(self, points: Matrix, are_training_rows: bool = False) -> sparse.csr_array:
-        """A (rows, training rows) matrix of the places, k in all, that each neighbour fills."""
+        """A (rows, training rows) matrix of the votes, k in all, that each neighbour has."""
         step = max(16, _BLOCK_CELLS // len(self._weights))
         blocks = [
             (points[start : start + step], start if are_training_rows else -1)
@@ -155,8 +162,14 @@ class MLkNN(Classifier):
         points, first_row = block
         products = safe_sparse_dot(points, transposed, dense_output=True)
         places = np.ascontiguousarray(products, np.float64)
-        fill_places(places, norms, self._weights, self._k, first_row)
-        return sparse.csr_array(places)
+        fill_places(places, norms, self._repeats, self._k, first_row)
+        votes = sparse.csr_array(places)
+        # The same number of votes is shared out again, by how much each neighbour matters.
+        weighted = votes.data * (self._weights / self._repeats)[votes.indices]
+        queries = np.arange(len(places)).repeat(np.diff(votes.indptr))
+        sums = [np.bincount(queries, amounts)[queries] for amounts in (votes.data, weighted)]
+        votes.data = weighted * (sums[0] / sums[1])
+        return votes
 
     def _explanation(self, point: Matrix) -> Explanation:
         neighbours, target = self._neighbours(point), self._target

@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import Interval
 
 from ruleml.data.target import Target
 from ruleml.data.training import Training
-from ruleml.learners.arguments import as_counts, own_random
+from ruleml.learners.arguments import own_random
 from ruleml.learners.multilabel.members import Member, Problem
 from ruleml.learners.multilabel.transformation import Answers, Transformation
 from ruleml.learners.thresholds import varying_labels
@@ -100,7 +100,8 @@ class PrunedSets(LabelPowerset):
     Parameters
     ----------
     min_count : int, default=3
-        The least weight of rows with which a set is frequent. If none is, all are kept.
+        The fewest rows with which a set is frequent. If none is, all are kept. Only frequency
+        weights make a row count as several.
     max_subsets : int, default=2
         The most subsets that stand in for a rare set: the largest, and then the most frequent.
     n_estimators : int, default=1
@@ -136,7 +137,7 @@ class PrunedSets(LabelPowerset):
     }
 
     def _problems(self, training: Training) -> Iterator[Problem]:
-        target, weights = training.target, as_counts(training.weights)
+        target, weights = training.target, training.weights
         truth, random = target.matrix.toarray(), own_random(self.random_state)
         for number in range(1, self.n_estimators + 1):
             title, rows = "all labels", np.arange(len(truth))
@@ -149,9 +150,10 @@ class PrunedSets(LabelPowerset):
     def _pruned(self, truth: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that stay, some more than once, and the labels that each then has."""
         sets, codes = np.unique(truth, axis=0, return_inverse=True)
-        counts = np.bincount(codes.ravel(), weights)
+        totals = np.bincount(codes.ravel(), weights)
+        counts = totals if self.frequency_weights else np.bincount(codes.ravel())
         is_frequent = counts >= self.min_count if counts.max() >= self.min_count else counts > 0
-        ranked = np.lexsort((-counts, -sets.sum(axis=1)))
+        ranked = np.lexsort((-totals, -sets.sum(axis=1)))
         ranked = ranked[(is_frequent & sets.any(axis=1))[ranked]]
         stand_ins = [
             [code]

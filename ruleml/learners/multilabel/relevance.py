@@ -43,6 +43,9 @@ class BinaryRelevance(Transformation):
         Cloned for each member. By default `LADClassifier()`.
     threshold : float, default=0.5
         A label applies above this probability. Among classes, the highest score decides.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing. The members read it in the same way.
     categorical_features : list of str or int, optional
         Columns whose numbers are codes for categories.
     n_jobs : int, optional

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
 from ruleml.data.sources import take_rows
 from ruleml.data.table import Table
@@ -20,6 +19,7 @@ from ruleml.learners.multilabel.feeding import Feed, take, weighted_rows
 from ruleml.learners.multilabel.members import Member, Problem, fit_member
 from ruleml.learners.multilabel.merging import Translation, renamed
 from ruleml.learners.running import map_jobs
+from ruleml.learners.wrapping import check_takes_weights
 from ruleml.model import (
     Decision,
     Evidence,
@@ -48,6 +48,7 @@ class Transformation(RuleClassifier):
 
     estimator: Any = None
     _: KW_ONLY
+    frequency_weights: bool = False
     categorical_features: Any = None
     n_jobs: int | None = None
     verbose: Any = False
@@ -57,6 +58,7 @@ class Transformation(RuleClassifier):
     _combination: ClassVar[str]  # a sentence for explanations
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "estimator": [HasMethods(["fit", "predict", "get_params"]), None],
+        "frequency_weights": ["boolean"],
         "categorical_features": "no_validation",
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
@@ -79,9 +81,8 @@ class Transformation(RuleClassifier):
             target.name, tuple(range(len(target.classes))), target.classes, target.codes
         )
         problems = [whole] if self._is_whole else list(self._problems(training))
-        fit = partial(
-            fit_member, estimator, self._feed(X, table), None if sample_weight is None else weights
-        )
+        passed = None if sample_weight is None else weights
+        fit = partial(fit_member, estimator, self._feed(X, table), passed, self.frequency_weights)
         self.members_ = map_jobs(fit, problems, self.n_jobs, "Fitting members", self.verbose)
         has_rules = self._feed.form == "table" and all(
             m.model or m.estimator is None for m in self.members_
@@ -161,10 +162,8 @@ class Transformation(RuleClassifier):
             raise ValueError(
                 f"{own} takes in the data, so give categorical_features to it, not to {name}."
             )
-        if weighted and not has_fit_parameter(self.estimator, "sample_weight"):
-            raise ValueError(
-                f"{name}.fit takes no sample_weight. Leave it out, or use another estimator."
-            )
+        if weighted:
+            check_takes_weights(self.estimator, self.frequency_weights)
         return self.estimator
 
     def _only_model(self, training: Training) -> RuleModel:

@@ -11,12 +11,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from ruleml.data.table import Table
 from ruleml.data.training import Training
 from ruleml.kernels.routing import Router
-from ruleml.learners.arguments import as_counts, draw_seeds
+from ruleml.learners.arguments import draw_seeds
 from ruleml.learners.base import all_or_nothing
 from ruleml.learners.random_trees.growth import Grower, sample_rows
 from ruleml.learners.random_trees.leaves import LabelSets, Tally, empty_heads, label_set_matrix
 from ruleml.learners.running import in_shares
-from ruleml.learners.streams import Parts, StreamClassifier
+from ruleml.learners.streams import Parts, StreamClassifier, rescaled
 from ruleml.model import Heads, Splits, Tree
 from ruleml.model.matcher import Reader
 
@@ -56,11 +56,14 @@ class RandomDecisionTreesClassifier(StreamClassifier):
     max_depth : int, default=None
         The most tests on the way to a leaf.
     min_samples_split : int, default=4
-        A node with fewer rows is a leaf. A row counts as its weight, and as at least one.
+        A node with fewer rows is a leaf. Only frequency weights make a row count as several.
     max_samples : int or "auto", default="auto"
         From a larger table or batch, each tree draws its own sample of this many rows, which bounds
         the time of a fit and the size of the model. "auto" is 25,000, or as many rows as have
         150,000 labels between them if that is fewer. None takes all rows.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : list of names or positions, or a mask, default=None
         Columns whose numbers are codes of categories.
     n_jobs : int, default=None
@@ -98,6 +101,7 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         "max_depth": [Interval(Integral, 1, None, closed="left"), None],
         "min_samples_split": [Interval(Integral, 2, None, closed="left")],
         "max_samples": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
+        "frequency_weights": ["boolean"],
         "categorical_features": "no_validation",
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -113,6 +117,7 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         max_depth: int | None = None,
         min_samples_split: int = 4,
         max_samples: int | str | None = "auto",
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -124,6 +129,7 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.max_samples = max_samples
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -151,7 +157,10 @@ class RandomDecisionTreesClassifier(StreamClassifier):
                 raise ValueError(f"Changing {name} needs new trees. Call fit.")
         seeds = [seed + self._totals.n_rows for seed in self._seeds]
         trees = [tree for tree in self.model_.groups if isinstance(tree, Tree)]
-        tasks = [(t.splits, t.heads, seed) for t, seed in zip(trees, seeds, strict=True)]
+        unit = self._totals.row_weight
+        tasks = [
+            (t.splits, rescaled(t.heads, unit), seed) for t, seed in zip(trees, seeds, strict=True)
+        ]
         work = partial(_refilled, batch.table, self._sample_size(batch), self._tally(batch))
         return self._assemble(in_shares(work, tasks, self.n_jobs, "Trees", self.verbose))
 
@@ -162,7 +171,8 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         self._grown_with = {name: getattr(self, name) for name in _SHAPING}
         self._seeds = draw_seeds(self.random_state, self.n_estimators)
         limits = self.max_depth, self.min_samples_split, self._sample_size(training)
-        grower = Grower(training.table, *limits, as_counts(training.weights))
+        counts = training.weights if self.frequency_weights else None
+        grower = Grower(training.table, *limits, counts)
         work = partial(_grown, grower, self._tally(training))
         return self._assemble(in_shares(work, self._seeds, self.n_jobs, "Trees", self.verbose))
 

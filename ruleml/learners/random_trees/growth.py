@@ -32,7 +32,7 @@ class Grown(NamedTuple):
 class Grower:
     """Grows label-blind trees, each on all rows or on its own sample of `max_samples`.
 
-    A row counts as its weight towards `min_samples_split`, and as at least one row. A cut lies
+    Towards `min_samples_split`, each row counts `repeats` times, and at least once. A cut lies
     anywhere in the node's range or, with the chance `by_rank`, between two of its rows' values.
     """
 
@@ -40,7 +40,7 @@ class Grower:
     max_depth: int | None = None
     min_samples_split: int = 2
     max_samples: int | None = None
-    weights: np.ndarray | None = None
+    repeats: np.ndarray | None = None
     by_rank: float = 0.0
 
     def trees(self, seeds: Sequence[int]) -> Iterator[Grown]:
@@ -58,9 +58,9 @@ class Grower:
         """The rows (None for all) as `grow` reads them: with `by_columns`, never as sparse."""
         kinds, counts = self._kinds, self._n_categories
         table = self.table if rows is None else self.table.take(rows)
-        weights = np.ones(1) if self.weights is None else self.weights
-        sizes = np.maximum(weights if rows is None or len(weights) == 1 else weights[rows], 1)
-        sizes = np.broadcast_to(sizes, table.n_rows).copy()
+        sizes = np.ones(table.n_rows)
+        if self.repeats is not None:
+            sizes = np.maximum(self.repeats if rows is None else self.repeats[rows], 1)
         most_stored = (
             0 if by_columns or counts.any() else _DENSEST_SPARSE * table.n_rows * len(kinds)
         )
