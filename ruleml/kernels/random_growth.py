@@ -51,7 +51,7 @@ class Work(NamedTuple):
 
 
 @borrowing_kernel
-def _uniform(state: np.ndarray) -> float:
+def uniform(state: np.ndarray) -> float:
     """A number in [0, 1), by SplitMix64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = state[0]
@@ -85,7 +85,7 @@ def _draw_dense(
     columns, rows, values, dense = work.columns, work.rows, work.values, sample.dense
     state = work.state[0]
     for tried in range(len(columns)):
-        pick = tried + int(_uniform(work.state) * (len(columns) - tried))
+        pick = tried + int(uniform(work.state) * (len(columns) - tried))
         column = columns[pick]
         columns[pick], columns[tried], work.picks[tried] = columns[tried], column, pick
         for place in range(start, stop):
@@ -158,11 +158,11 @@ def _typical_column(sample: Sample, work: Work, start: int, stop: int) -> int:
     """
     best, best_score = -1, 0.0
     for _ in range(_CANDIDATES):
-        row = work.rows[start + int(_uniform(work.state) * (stop - start))]
+        row = work.rows[start + int(uniform(work.state) * (stop - start))]
         begin, end = sample.row_starts[row], sample.row_starts[row + 1]
         if begin == end:
             continue
-        column = np.int64(sample.row_columns[begin + int(_uniform(work.state) * (end - begin))])
+        column = np.int64(sample.row_columns[begin + int(uniform(work.state) * (end - begin))])
         everywhere = sample.column_starts[column + 1] - sample.column_starts[column]
         rarity = 1 / (everywhere * np.sqrt(np.sqrt(everywhere)))
         if min(everywhere, stop - start) * rarity > best_score:
@@ -184,7 +184,7 @@ def _draw_sparse(
         low, high, missing = _span(work.values, start, first, stop)
         return column, first, low, high, missing
     n_rows = stop - start
-    offset = int(_uniform(work.state) * n_rows)
+    offset = int(uniform(work.state) * n_rows)
     # Reading the first row's columns may reorder the rows, so a whole round follows it.
     for attempt in range(n_rows + 1):
         row = work.rows[start + (offset + attempt) % n_rows]
@@ -203,14 +203,14 @@ def _draw_sparse(
 @borrowing_kernel
 def _draw_cut(state: np.ndarray, low: float, high: float) -> float:
     """Any point from `low` up to `high`. An infinite end is split off first."""
-    share = _uniform(state)
+    share = uniform(state)
     cut = _LARGEST if high == np.inf else low * (1 - share) + high * share
     return cut if low <= cut < high else low
 
 
 @borrowing_kernel
 def _draw_value(work: Work, start: int, first: int, stop: int) -> float:
-    place = start + int(_uniform(work.state) * (stop - start))
+    place = start + int(uniform(work.state) * (stop - start))
     return work.values[place] if place >= first else 0.0
 
 
@@ -227,7 +227,7 @@ def _draw_categories(
     wanted, n_listed = min(n_present // 2, MOST_LISTED_CATEGORIES), 0
     for code in range(low, high + 1):
         if work.marks[code] == node:
-            if _uniform(work.state) * n_present < wanted - n_listed:
+            if uniform(work.state) * n_present < wanted - n_listed:
                 listed[n_listed] = code
                 n_listed += 1
             n_present -= 1
@@ -291,9 +291,9 @@ def grow_tree(
             top -= 1
             continue
 
-        presence = missing and (low == high or _uniform(work.state) < _PRESENCE_TEST_CHANCE)
+        presence = missing and (low == high or uniform(work.state) < _PRESENCE_TEST_CHANCE)
         by_set = sample.n_categories[column] > 0 and not presence
-        missing_left = missing and not presence and _uniform(work.state) < 0.5
+        missing_left = missing and not presence and uniform(work.state) < 0.5
         if by_set:
             listed, cut = splits.categories[n_listed:], 0.0
             count = _draw_categories(work, node, start, stop, int(low), int(high), listed)
@@ -303,7 +303,7 @@ def grow_tree(
                 if x == x:
                     work.values[place] = not has_category(listed, np.int64(0), count, x)
         else:
-            if by_rank > 0 and _uniform(work.state) < by_rank:
+            if by_rank > 0 and uniform(work.state) < by_rank:
                 a, b = _draw_value(work, start, first, stop), _draw_value(work, start, first, stop)
                 if a < b or b < a:
                     low, high = min(a, b), max(a, b)

@@ -37,6 +37,11 @@ class Test(NamedTuple):
     missing_left: bool
     by_category: bool
 
+    def goes_left(self, values: np.ndarray) -> np.ndarray:
+        """A flag for each of these values of the column."""
+        passes = values == self.edge if self.by_category else values <= self.edge
+        return np.where(np.isnan(values), self.missing_left, passes)
+
 
 @dataclass
 class StreamTree:
@@ -113,6 +118,7 @@ class StreamTree:
         varying = np.flatnonzero((bins.total > 0) & (bins.total < weight))
         if not len(varying):
             return False
+        leaf.n_looks += 1
         read = np.append(varying, self.n_outputs).astype(np.uint32)
         column, place, missing_left, gain, runner_up = best_split(bins, self.multilabel, read)
         # Uneven weights are less evidence: weight / unit is Kish's effective number of rows.
@@ -121,30 +127,33 @@ class StreamTree:
         bound = math.sqrt(math.log(1 / self.limits.delta) / (2 * weight / unit))
         is_clear = gain - runner_up > bound * entropy(bins.total, self.multilabel)
         is_tie = bound < self.limits.tie_threshold
-        if (is_clear or is_tie) and self._beats_chance(bins, gain / unit, len(varying)):
+        if (is_clear or is_tie) and self._beats_chance(leaf, bins, gain / unit, len(varying)):
             edge = float(bins.edges[place])
             test = Test(column, edge, missing_left, bins.categorical[column] and edge < math.inf)
             self._split(leaf, bins, test)
             return True
-        if is_tie and weight > leaf.patience:
+        if (is_tie or not gain) and weight > leaf.patience:
             # The stream may have left these bins behind. The next ones get four times as long.
-            leaf.bins, leaf.held, leaf.patience = None, [], 4 * weight
+            leaf.bins, leaf.held, leaf.patience = None, [leaf.sampled_rows()], 4 * weight
         return False
 
-    def _beats_chance(self, bins: Bins, gain: float, n_varying: int) -> bool:
-        """A G-test, with allowance for the number of tests that were tried."""
+    def _beats_chance(self, leaf: Leaf, bins: Bins, gain: float, n_varying: int) -> bool:
+        """A G-test, with allowance for the tests that were tried, at this look and before."""
         freedom = n_varying - (not self.multilabel)
-        n_tests = max(np.count_nonzero(bins.tallies[:, -1]), 1)
+        n_tests = max(np.count_nonzero(bins.tallies[:, -1]), 1) * leaf.n_looks
         return bool(gain > 0 and chdtrc(freedom, 2 * gain) * n_tests < self.limits.delta)
 
     def _split(self, leaf: Leaf, bins: Bins, test: Test) -> None:
         children = [Leaf(tally, leaf.depth + 1) for tally in _sides(bins, test)]
+        sample = leaf.sampled_rows()
+        is_left = test.goes_left(sample.values[test.column])
         place = self.nodes.index(leaf)
         self.nodes[place : place + 1] = [test, *children]
         for sleeper in list(self.awake) if self._is_full else [leaf]:
             self._put_to_sleep(sleeper)
-        for child in children:
+        for child, own in zip(children, (is_left, ~is_left), strict=True):
             self._wake(child)
+            child.inherit(sample, np.flatnonzero(own))
             if child.held is not None and child.depth % _LEVELS_A_BINNING:
                 child.use_bins(bins.starts, bins.edges, bins.categorical)
 
@@ -173,16 +182,18 @@ class StreamTree:
                 return
             self._put_to_sleep(weakest)
         leaf.held = []
+        leaf.start_sample(len(self.binner.kinds))
         self.awake.append(leaf)
 
     def _put_to_sleep(self, leaf: Leaf) -> None:
-        leaf.held = leaf.bins = None
+        leaf.held = leaf.bins = leaf.sample = None
         self.awake.remove(leaf)
 
     def _place_bins(self, leaf: Leaf, held: list[Batch]) -> None:
         values = np.hstack([batch.values for batch in held])
         starts, edges, categorical = self.binner(values)
         needed = values.nbytes + starts.nbytes + edges.nbytes * (self.n_outputs + 2)
+        needed += sum(array.nbytes for array in leaf.sample or ())
         if needed > self.limits.max_memory * _MEGABYTE:
             raise ValueError(
                 f"With {len(values):,} columns and {self.n_outputs:,} classes or labels, one "
@@ -200,7 +211,7 @@ def _sides(bins: Bins, test: Test) -> list[np.ndarray]:
     own = slice(*bins.starts[test.column : test.column + 2])
     edges, tallies = bins.edges[own], bins.tallies[own].copy()
     tallies[edges.searchsorted(0)] += bins.total - tallies.sum(axis=0)
-    is_left = edges == test.edge if test.by_category else edges <= test.edge
+    is_left = test.goes_left(edges)
     is_left[-1] = test.missing_left
     sides = tallies[is_left].sum(axis=0), tallies[~is_left].sum(axis=0)
     # Subtraction leaves crumbs of fractional weights, which would pass for labels.

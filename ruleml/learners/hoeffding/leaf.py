@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruleml.data.columns import Column, Kind
+from ruleml.kernels.reservoir import Reservoir, offer_rows
 from ruleml.kernels.stream_bins import Batch, Bins, bin_rows, choose_gaps, tally_rows
 from ruleml.learners.random_trees.growth import kind_codes, short_cuts
 
 _MOST_BINS = 16
+# A few rows for each bin take about as much memory as the bins do.
+_SAMPLE_ROWS = 3 * _MOST_BINS
 
 
 @dataclass(eq=False)
@@ -17,21 +20,52 @@ class Leaf:
     """A leaf always counts labels, and while it is awake it also watches for a split.
 
     To do so it counts by bin. If it needs bins of its own, it first holds a few rows to place them.
+    It also keeps a small sample of its rows. New bins, its own or its children's, start by counting
+    that sample: empty ones would know nothing of a class that has stopped coming.
     """
 
     tally: np.ndarray  # the weight of each class or label, and then that of all rows
     depth: int = 0
     held: list[Batch] | None = None
     bins: Bins | None = None
+    sample: Reservoir | None = None
     waited: int = 0  # rows since it last looked for a split
+    n_looks: int = 0
     patience: float = 0.0  # the weight up to which it keeps bins that offer no split
 
     def add(self, batch: Batch, rows: np.ndarray) -> None:
         tally_rows(self.tally, batch, rows)
+        if self.sample is not None:
+            offer_rows(self.sample, batch, rows)
         if self.bins is not None:
             bin_rows(self.bins, batch, rows)
         elif self.held is not None:
             self.held.append(_take(batch, rows))
+
+    def start_sample(self, n_columns: int) -> None:
+        """Give the leaf an empty sample."""
+        self.sample = Reservoir(
+            np.zeros((n_columns, _SAMPLE_ROWS)),
+            np.zeros(_SAMPLE_ROWS),
+            np.zeros((_SAMPLE_ROWS, len(self.tally) - 1), bool),
+            np.zeros(1, np.int64),
+            np.zeros(1, np.uint64),
+        )
+
+    def sampled_rows(self) -> Batch:
+        """A copy of the sample."""
+        assert self.sample is not None
+        values, weights, flags, (n_seen,), _ = self.sample
+        rows, labels = np.nonzero(flags[:n_seen])
+        weights = weights[:n_seen].copy()
+        starts = rows.searchsorted(np.arange(len(weights) + 1))
+        return Batch(values[:, :n_seen].copy(), weights, starts, labels.astype(np.int32))
+
+    def inherit(self, batch: Batch, rows: np.ndarray) -> None:
+        """Hold some of the parent's sampled rows, which `tally` already counts."""
+        if self.sample is not None:
+            offer_rows(self.sample, batch, rows)
+            self.held = [self.sampled_rows()]
 
     def use_bins(self, starts: np.ndarray, edges: np.ndarray, categorical: np.ndarray) -> None:
         """Start counting by bin, with the held rows, and let go of those."""
