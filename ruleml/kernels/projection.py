@@ -30,18 +30,57 @@ def label_shifts(
 
 
 @kernel
+def g_statistics(
+    bits: np.ndarray,
+    planes: np.ndarray,
+    label_sets: np.ndarray,
+    given: np.ndarray,
+    unit: float,
+    statistics: np.ndarray,
+) -> None:
+    """For each item, the largest G-statistic of its two-by-two tables with the labels."""
+    sizes, counts = np.empty(len(statistics), np.int64), np.empty(len(statistics), np.int64)
+    total = count_items(bits, planes, given, given, sizes)
+    for label in range(len(label_sets)):
+        having = count_items(bits, planes, given, label_sets[label], counts)
+        whole = _entropy(having, total)
+        for item in range(len(sizes)):
+            inside = _entropy(counts[item], sizes[item])
+            outside = _entropy(having - counts[item], total - sizes[item])
+            statistics[item] = max(statistics[item], 2 * unit * (whole - inside - outside))
+
+
+@kernel
+def _entropy(having: int, total: int) -> float:
+    """The number of rows times the entropy of a label that some of them have."""
+    if having == 0 or having == total:
+        return 0.0
+    return -having * np.log(having / total) - (total - having) * np.log1p(-having / total)
+
+
+@kernel
 def first_items(
-    ranked: np.ndarray, has: np.ndarray, families: np.ndarray, chosen: np.ndarray
+    ranked: np.ndarray,
+    has: np.ndarray,
+    families: np.ndarray,
+    reliable: np.ndarray,
+    chosen: np.ndarray,
 ) -> int:
-    """Choose the first `ranked` items that the query has: one a family, then two, and so on."""
-    seen, n_chosen = np.zeros(families[-1], np.int64), 0
+    """Choose the first `ranked` items that the query has: one a family, then two, and so on.
+
+    Items that are not `reliable` get only the places that the others leave.
+    """
+    seen, n_chosen, n_spare = np.zeros(families[-1], np.int64), 0, len(chosen)
+    for item in ranked:
+        n_spare -= has[item] and reliable[item]
     for turn in range(len(chosen)):
         before = n_chosen
         for family in range(len(seen)):
             seen[family] = 0
         for item in ranked:
             if has[item]:
-                if seen[families[item]] == turn:
+                if seen[families[item]] == turn and (reliable[item] or n_spare > 0):
+                    n_spare -= not reliable[item]
                     chosen[n_chosen] = item
                     n_chosen += 1
                     if n_chosen == len(chosen):

@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from ruleml.data.table import Table
+from ruleml.data.weights import effective_weights
 from ruleml.kernels.bits import pack
-from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, counting_rows
+from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions
 from ruleml.learners.association.query import Projection, Vote
+from ruleml.learners.association.query_items import QueryItems, with_query_items
+from ruleml.learners.association.significance import column_reliability
 from ruleml.learners.base import Classifier
 from ruleml.learners.running import map_jobs
 from ruleml.learners.thresholds import least_labels, varying_labels
@@ -42,7 +45,10 @@ class LazyAssociativeClassifier(Classifier):
     `fit` only indexes the training rows. For a query, the items that say most about the labels
     each make a rule, and those that interact are joined into longer ones. Each rule then pulls
     every label's estimate from its prior toward the rule's confidence; rules that cover the same
-    rows share one vote. An item too rare for a global model still counts where it occurs.
+    rows share one vote. An item too rare for a global model still counts where it occurs, but a
+    column's votes shrink as far as chance could explain it, given how many columns there are.
+
+    A missing value passes the tests that most values pass, and the rule then says "or missing".
 
     There is no `model_`: `ruleml.explain` shows a query's rules.
 
@@ -62,6 +68,9 @@ class LazyAssociativeClassifier(Classifier):
     threshold : float, default=1/3
         A label applies above this probability. If every training row had a label, a row that
         would get none gets its likeliest. Single-label data takes the likeliest class.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : list of str or int, optional
         Columns whose numbers are codes for categories.
     n_jobs : int, optional
@@ -89,6 +98,7 @@ class LazyAssociativeClassifier(Classifier):
     _takes_labels = True
     _parameter_constraints: ClassVar[dict[str, Any]] = SHARED_CONSTRAINTS | {
         "correlated": ["boolean"],
+        "frequency_weights": ["boolean"],
         "max_items": [Interval(Integral, 1, 5000, closed="both")],
     }
 
@@ -101,6 +111,7 @@ class LazyAssociativeClassifier(Classifier):
         max_conditions: int = 3,
         max_bins: int = 5,
         threshold: float = 1 / 3,
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -111,19 +122,26 @@ class LazyAssociativeClassifier(Classifier):
         self.max_conditions = max_conditions
         self.max_bins = max_bins
         self.threshold = threshold
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Index the rows. `y` has one class a row, or is a 0/1 matrix of labels."""
-        training = counting_rows(self._learn_training(X, y, sample_weight))
-        data, target = Transactions.of(training, self), training.target
-        limits = data.limits._replace(price=_INTERACTION_PRICE)
-        data = replace(data, items=data.items.within(self._schema), limits=limits)
-        self._everyone = Projection(data, pack(np.ones(target.n_rows, bool)))
+        training = self._learn_training(X, y, sample_weight)
+        table, target = training.table.narrow(self._schema), training.target
+        weights = effective_weights(training.weights, self.frequency_weights)
+        # Mining counts effective rows, but explanations count the rows as they were given.
+        self._printed_rows = training.weights.sum() / weights.sum()
         self._multilabel, self._least_labels = target.multilabel, least_labels(target)
         self._free = varying_labels(target)
+        data = Transactions.of(training._replace(table=table, weights=weights), self)
+        data = replace(data, limits=data.limits._replace(price=_INTERACTION_PRICE))
+        rows = pack(np.ones(target.n_rows, bool))
+        data = with_query_items(data, table, rows)
+        n_outcomes = max(self._free.sum() - (not target.multilabel), 1)
+        self._everyone = Projection(data, rows, column_reliability(data, table, rows, n_outcomes))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -159,7 +177,11 @@ class LazyAssociativeClassifier(Classifier):
     def _projection(self, given: tuple[int, ...]) -> Projection | None:
         data = self._everyone.data
         rows = np.bitwise_and.reduce(data.labels[list(given)])
-        return Projection(data, rows) if data.weigh(rows) >= _FEWEST_ROWS else None
+        return (
+            Projection(data, rows, self._everyone.reliability)
+            if data.weigh(rows) >= _FEWEST_ROWS
+            else None
+        )
 
     def _answer(self, has: np.ndarray, projections: _Projections) -> _Answer:
         vote = self._everyone.vote(has, self.max_items)
@@ -186,12 +208,12 @@ class LazyAssociativeClassifier(Classifier):
     def _explanation(self, row: Table) -> Explanation:
         has = next(self._everyone.data.items.of_rows(row))
         chances, flags, votes = self._answer(has, self._projection)
-        names, values = self.classes_.tolist(), row.row(0)
+        names = self.classes_.tolist()
         shown = np.flatnonzero(flags) if flags.any() else np.array([chances.argmax()])
         reasons: list[Reason] = []
         for given, vote in votes:
             if later := [label for label in shown.tolist() if label not in given]:
-                reasons += self._reasons(given, vote, later, values)
+                reasons += self._reasons(given, vote, later, row)
         prior = self._everyone.prior
         moves = [
             f"{output_text(names[k])} from {percent_text(prior[k])} to {percent_text(chances[k])}"
@@ -204,14 +226,16 @@ class LazyAssociativeClassifier(Classifier):
         return Explanation(names[shown[0]], reasons, conclusion, scores, float(chances[shown[0]]))
 
     def _reasons(
-        self, given: tuple[int, ...], vote: Vote, shown: list[int], values: dict[str, Any]
+        self, given: tuple[int, ...], vote: Vote, shown: list[int], row: Table
     ) -> Iterator[Reason]:
         """The rules that move the labels `shown`, furthest first. A point is 0.1%."""
-        names, items = self.classes_.tolist(), self._everyone.data.items
+        names, values = self.classes_.tolist(), row.row(0)
+        items = cast(QueryItems, self._everyone.data.items)
         pulls = vote.weights[:, None] * (vote.confidences - vote.prior)
         premise = "".join(f" and {output_text(names[label])} applies" for label in given)
         for at in np.argsort(-np.abs(pulls[:, shown]).sum(axis=1), kind="stable"):
-            pattern, rows = items.pattern(vote.bodies[at][vote.bodies[at] >= 0]), vote.rows[at]
+            pattern = items.pattern_for(vote.bodies[at][vote.bodies[at] >= 0], row)
+            rows = vote.rows[at] * self._printed_rows
             evidence = Evidence(rows, dict(zip(names, vote.confidences[at] * rows, strict=True)))
             head = sorted(shown, key=lambda label: -pulls[at, label])
             rule = Rule(pattern, {names[k]: round(1000 * pulls[at, k]) for k in head}, evidence)

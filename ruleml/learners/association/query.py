@@ -29,13 +29,17 @@ class Vote(NamedTuple):
 
 
 class Projection:
-    """Some of the training rows, from which queries mine their rules."""
+    """Some of the training rows, from which queries mine their rules.
 
-    def __init__(self, data: Transactions, given: np.ndarray) -> None:
-        self.data, self.given = data, given
+    `reliability` has, for each column, the share of its vote that a rule of one item keeps.
+    """
+
+    def __init__(self, data: Transactions, given: np.ndarray, reliability: np.ndarray) -> None:
+        self.data, self.given, self.reliability = data, given, reliability
         self.labels = np.ascontiguousarray(data.labels.T)
         self.totals = data.weigh(np.vstack([data.labels & given, given]))
         self.prior = self.totals[:-1] / self.totals[-1]
+        self.reliable = reliability[data.items.columns] > 0.5
         self.ranked = self._rank_items()
         families = 2 * data.items.columns + (data.items.tests == ABOVE)
         self.families = np.append(families, 2 * len(data.items.schema.columns))
@@ -44,7 +48,7 @@ class Projection:
         """The rules made of at most `n_items` of the items that a query has."""
         data, total = self.data, self.totals[-1]
         chosen = np.empty(min(n_items, len(self.ranked) + 1), np.int64)
-        n_singles = first_items(self.ranked, has, self.families, chosen)
+        n_singles = first_items(self.ranked, has, self.families, self.reliable, chosen)
         room = n_singles + _WIDTH * data.limits.max_conditions
         bodies = np.full((room, data.limits.max_conditions), -1)
         bodies[:n_singles, 0] = chosen[:n_singles]
@@ -71,6 +75,8 @@ class Projection:
         caution *= 1 - (counts - np.outer(rows, self.prior)).max(axis=1) / (rows + 3)
         weights = np.empty(n_rules)
         vote_weights(covers[:n_rules], data.planes, data.limits.unit, total, caution, weights)
+        # A longer rule has passed a test of its own, and its columns may say nothing alone.
+        weights[:n_singles] *= self.reliability[data.items.columns[chosen[:n_singles]]]
         return Vote(bodies, rows, counts / rows[:, None], weights, self.prior)
 
     def _rank_items(self) -> np.ndarray:
