@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_multilabel_classification
+from sklearn.metrics import log_loss
 
 import ruleml
 from ruleml import AssociativeClassifier, LazyAssociativeClassifier
@@ -105,7 +106,7 @@ def test_weights_are_repeated_rows(learner):
     X, Y = make_multilabel_classification(150, 6, n_classes=3, random_state=2)
     weights = np.random.default_rng(0).integers(0, 6, 150)
     repeated = clone(learner).fit(X.repeat(weights, axis=0), Y.repeat(weights, axis=0))
-    learner.fit(X, Y, sample_weight=weights)
+    learner.set_params(frequency_weights=True).fit(X, Y, sample_weight=weights)
     np.testing.assert_allclose(learner.predict_proba(X), repeated.predict_proba(X), atol=1e-9)
 
 
@@ -161,6 +162,28 @@ def test_lazy_rules_see_an_interaction():
     lazy = LazyAssociativeClassifier().fit(X, X.a ^ X.b)
     assert lazy.score(X, X.a ^ X.b) == 1
     assert set(ruleml.explain(lazy, X)[0].rules[0].pattern.columns) == {"a", "b"}
+
+
+def lazy_loss_ratio(X, y):
+    """Of the log loss on the rows after the first 500, to that of a constant."""
+    lazy = LazyAssociativeClassifier().fit(X[:500], y[:500])
+    shares = np.tile(np.bincount(y[:500]) / 500, (len(y) - 500, 1))
+    return log_loss(y[500:], lazy.predict_proba(X[500:])) / log_loss(y[500:], shares)
+
+
+@pytest.mark.parametrize("flags", [False, True])
+def test_lazy_rules_find_two_columns_among_thousands(flags):
+    X = np.random.default_rng(0).random((700, 5000))
+    y = (X[:, 7] > 0.5) & (X[:, 99] > 0.5)
+    assert lazy_loss_ratio(X > 0.5 if flags else X, y) < 0.5
+
+
+@pytest.mark.parametrize("flags", [False, True])
+@pytest.mark.parametrize(("n_columns", "n_classes"), [(5000, 2), (10, 2), (10, 20)])
+def test_lazy_probabilities_stay_near_the_prior_on_noise(n_columns, n_classes, flags):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((800, n_columns)), rng.integers(0, n_classes, 800)
+    assert lazy_loss_ratio(X > 0.5 if flags else X, y) < 1.04
 
 
 def test_lazy_rules_hold_for_their_query_and_add_up_to_its_answer():

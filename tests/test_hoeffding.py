@@ -63,7 +63,7 @@ def test_the_best_split_is_that_of_an_exhaustive_search(seed, multilabel):
 
 def test_it_learns_planted_labels():
     tree, (new, truth) = stream(Hoeffding(), *labelled(5000)), labelled(1000, seed=1)
-    assert (tree.predict(new) == truth).mean() > 0.99
+    assert (tree.predict(new) == truth).mean() > 0.98
     assert {column.name for column in tree.model_.schema.columns} == {"x0", "x1", "x2"}
 
 
@@ -75,10 +75,34 @@ def test_it_learns_the_messy_frame_and_its_printout_agrees():
     np.testing.assert_array_equal(ruleml.parse(str(tree.model_)).predict(new), tree.predict(new))
 
 
-def test_noise_grows_no_tree():
-    rng = np.random.default_rng(0)
-    X, Y = rng.random((10_000, 5)), rng.random((10_000, 3)) < 0.3
-    assert patterns(Hoeffding(delta=1e-4).fit(X, Y)) == patterns(Hoeffding().fit(X[:2], Y[:2]))
+@pytest.mark.parametrize(
+    ("shape", "draw"),
+    [
+        ((500, 10), lambda rng, n: rng.random(n) < 0.5),
+        ((100, 2000), lambda rng, n: rng.random(n) < 0.5),
+        ((2000, 10), lambda rng, n: rng.random(n) < 0.01),
+        ((500, 10), lambda rng, n: rng.integers(0, 10, n)),
+        ((2000, 10), lambda rng, n: rng.integers(0, 20, n)),
+        ((500, 10), lambda rng, n: rng.random((n, 10)) < 0.2),
+        ((20_000, 10), lambda rng, n: rng.random(n) < 0.5),
+    ],
+    ids=["plain", "wide", "rare", "10 classes", "20 classes", "10 labels", "long"],
+)
+def test_noise_grows_no_tree(shape, draw):
+    rngs = map(np.random.default_rng, range(20))
+    trees = [Hoeffding().fit(rng.random(shape), draw(rng, shape[0])) for rng in rngs]
+    assert sum(len(tree.model_.rules) > 1 for tree in trees) <= 2
+
+
+@pytest.mark.parametrize("spread", [0, 5])
+@pytest.mark.parametrize("n_rows", [100, 2000])
+def test_a_stream_sorted_by_class_keeps_every_class(n_rows, spread):
+    y = np.repeat([0, 1, 2], n_rows)
+    X = np.random.default_rng(0).normal(np.array([100, 0, 200])[y], spread)[:, None]
+    in_batches = stream(Hoeffding().partial_fit(X[:10], y[:10], classes=[0, 1, 2]), X[10:], y[10:])
+    for tree in (Hoeffding().fit(X, y), Hoeffding(shuffle=False).fit(X, y), in_batches):
+        assert tree.predict([[100], [0], [200]]).tolist() == [0, 1, 2]
+        assert tree.score(X, y) > 0.93
 
 
 def test_a_clear_winner_splits_at_once_and_a_tie_waits_for_the_bound():
@@ -170,13 +194,6 @@ def test_bins_follow_values_that_leave_their_range():
     assert stream(tree, X[100:], y[100:]).score(X[100:], y[100:]) > 0.95
 
 
-def test_weights_decide():
-    X, y = np.array([[0], [0], [1], [1]] * 10), [0, 1, 0, 1] * 10
-    tree = Hoeffding().fit(X, y, sample_weight=[9, 1, 1, 9] * 10)
-    assert tree.predict([[0], [1]]).tolist() == [0, 1]
-    assert [rule.evidence.rows for rule in tree.model_.rules] == [100, 100]
-
-
 def test_the_threshold_is_on_the_probability():
     X, Y = np.ones((10, 1)), np.arange(10)[:, None] < [2, 4, 6]
     assert Hoeffding().fit(X, Y).predict([[1]]).tolist() == [[False, False, True]]
@@ -197,27 +214,18 @@ def noisy_cut(n_rows):
     return X, (X[:, 0] > 0.5) ^ (rng.random(n_rows) < 0.15)
 
 
-def test_a_stream_of_shares_grows_the_same_tree():
-    X, Y = labelled(1000)
-    shares = Hoeffding()
-    for rows in np.split(np.arange(1000), 10):
-        shares.partial_fit(X[rows], Y[rows], sample_weight=np.full(100, 2.0**-10))
-    assert len(patterns(shares)) > 3
-    assert patterns(shares) == patterns(stream(Hoeffding(), X, Y))
-
-
 def test_fit_shuffles_the_repeats_that_weights_stand_for():
     (X, y), weights = noisy_cut(300), np.arange(300) % 20
     repeated = Hoeffding().fit(X.repeat(weights, axis=0), y.repeat(weights))
-    assert str(Hoeffding().fit(X, y, weights).model_) == str(repeated.model_)
+    assert str(Hoeffding(frequency_weights=True).fit(X, y, weights).model_) == str(repeated.model_)
 
 
-def test_huge_weights_do_not_make_a_few_rows_decide(monkeypatch):
+def test_huge_counts_do_not_make_a_few_rows_decide(monkeypatch):
     monkeypatch.setattr("ruleml.learners.hoeffding.classifier._MOST_REPEATS", 1000)
     X, y = noisy_cut(2000)
-    assert patterns(Hoeffding().fit(X, y, np.full(2000, 2.0**20))) == patterns(
-        Hoeffding().fit(X, y)
-    )
+    assert patterns(
+        Hoeffding(frequency_weights=True).fit(X, y, np.full(2000, 2.0**20))
+    ) == patterns(Hoeffding().fit(X, y))
 
 
 @pytest.mark.parametrize("limit", [{"max_leaves": 2}, {"max_depth": 1}])

@@ -72,7 +72,7 @@ def test_growth_routing_and_a_plain_walk_agree(X, by_rank):
 def test_each_rule_counts_the_rows_that_it_covers(X):
     rng = np.random.default_rng(1)
     Y, weights = rng.random((200, 4)) < 0.3, rng.random(200) * 2
-    forest = Forest(3).fit(X, Y, weights)
+    forest = Forest(3, frequency_weights=True).fit(X, Y, weights)
     rules = list(forest.model_.rules)
     bits = cover([rule.pattern for rule in rules], forest.model_.read(X))
     covered = np.unpackbits(bits.view(np.uint8), axis=1, bitorder="little")[:, :200]
@@ -107,7 +107,10 @@ def test_weights_are_repeated_rows():
     X, y = messy_frame(80)
     weights = np.arange(80) % 6
     rows = np.repeat(np.arange(80), weights)
-    weighted, repeated = Forest(5).fit(X, y, weights), Forest(5).fit(X.iloc[rows], y.iloc[rows])
+    weighted, repeated = (
+        Forest(5, frequency_weights=True).fit(X, y, weights),
+        Forest(5).fit(X.iloc[rows], y.iloc[rows]),
+    )
     assert weighted.model_.to_text() == repeated.model_.to_text()
 
 

@@ -39,3 +39,26 @@ def effective_weights(weights: np.ndarray, frequency_weights: bool) -> np.ndarra
     [1.0, 1.0, 0.0]
     """
     return weights if frequency_weights else weights * (weights.sum() / (weights @ weights))
+
+
+def row_sizes(weights: np.ndarray, frequency_weights: bool) -> np.ndarray:
+    """How many rows each row counts as, when filling a leaf or a neighbourhood.
+
+    Unless weights are counts, no row is more than one: a heavy row must not fill one alone.
+    """
+    return weights if frequency_weights else np.minimum(effective_weights(weights, False), 1)
+
+
+def design_effects(totals: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """For each label, the factor by which weights inflate a chi-square statistic about it.
+
+    `totals` has the weight of each label and then of all rows, and `squares` the same for squared
+    weights. The factor is Σw²g² / Σwg², for residuals g. Unlike Kish's, it allows for weights that
+    go with the label, as class weights do. Every label must vary.
+
+    >>> design_effects(np.array([6.0, 12.0]), np.array([36.0, 42.0])).tolist()
+    [3.5]
+    """
+    shares, having = totals[:-1] / totals[-1], squares[:-1]
+    spread = having * (1 - shares) ** 2 + (squares[-1] - having) * shares**2
+    return spread / (totals[:-1] * (1 - shares))

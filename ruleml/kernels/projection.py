@@ -35,10 +35,13 @@ def g_statistics(
     planes: np.ndarray,
     label_sets: np.ndarray,
     given: np.ndarray,
-    unit: float,
+    scales: np.ndarray,
     statistics: np.ndarray,
 ) -> None:
-    """For each item, the largest G-statistic of its two-by-two tables with the labels."""
+    """For each item, the largest G-statistic of its two-by-two tables with the labels.
+
+    `scales` has, for each label, the rows of evidence that one count stands for.
+    """
     sizes, counts = np.empty(len(statistics), np.int64), np.empty(len(statistics), np.int64)
     total = count_items(bits, planes, given, given, sizes)
     for label in range(len(label_sets)):
@@ -47,7 +50,7 @@ def g_statistics(
         for item in range(len(sizes)):
             inside = _entropy(counts[item], sizes[item])
             outside = _entropy(having - counts[item], total - sizes[item])
-            statistics[item] = max(statistics[item], 2 * unit * (whole - inside - outside))
+            statistics[item] = max(statistics[item], 2 * scales[label] * (whole - inside - outside))
 
 
 @kernel

@@ -25,7 +25,7 @@ class Bins(NamedTuple):
     categorical: np.ndarray  # bool, by column
     tallies: np.ndarray  # float64, by bin. Zeros are left out: they are the rest of `total`
     total: np.ndarray  # float64 tally
-    squares: np.ndarray  # one float64: the sum of the rows' squared weights
+    squares: np.ndarray  # float64 tally of the squared weights
 
 
 class Batch(NamedTuple):
@@ -82,7 +82,7 @@ def bin_rows(bins: Bins, batch: Batch, rows: np.ndarray) -> None:
     found, last = np.empty(len(batch.values), np.uint32), np.uint32(len(bins.total) - 1)
     for row in rows:
         n_found, weight = 0, batch.weights[row]
-        bins.squares[0] += weight**2
+        bins.squares[last] += weight**2
         for column in range(len(found)):
             x = batch.values[column, np.uint64(row)]
             if x != 0:
@@ -92,6 +92,7 @@ def bin_rows(bins: Bins, batch: Batch, rows: np.ndarray) -> None:
             bins.tallies[found[index], last] += weight
         for place in range(batch.label_starts[row], batch.label_starts[row + 1]):
             label = np.uint32(batch.labels[place])
+            bins.squares[label] += weight**2
             for index in range(n_found):
                 bins.tallies[found[index], label] += weight
 

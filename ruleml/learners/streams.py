@@ -94,7 +94,6 @@ class Totals:
         names = tuple(output.name for output in outputs)
         never_empty = self.fewest_labels > np.count_nonzero(self.counts == self.n_rows)
         in_rows = 1 / self.row_weight
-        by_class = dict(zip(classes, self.weights * in_rows, strict=True))
         return RuleModel(
             schema,
             classes,
@@ -107,7 +106,9 @@ class Totals:
             Link.FREQUENCY,
             min_labels=int(never_empty and not decision.picks_one),
             target=self.target.name,
-            evidence=Evidence(self.weight * in_rows, by_class),
+            evidence=Evidence(
+                self.weight * in_rows, dict(zip(classes, self.weights * in_rows, strict=True))
+            ),
         )
 
 

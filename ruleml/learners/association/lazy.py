@@ -42,7 +42,7 @@ class _Answer(NamedTuple):
 class LazyAssociativeClassifier(Classifier):
     """Association rules mined for each query, from the items that the query has.
 
-    `fit` only indexes the training rows. For a query, the items that say most about the labels
+    `fit` mines no rules. For a query, the items that say most about the labels
     each make a rule, and those that interact are joined into longer ones. Each rule then pulls
     every label's estimate from its prior toward the rule's confidence; rules that cover the same
     rows share one vote. An item too rare for a global model still counts where it occurs, but a
@@ -136,12 +136,13 @@ class LazyAssociativeClassifier(Classifier):
         self._printed_rows = training.weights.sum() / weights.sum()
         self._multilabel, self._least_labels = target.multilabel, least_labels(target)
         self._free = varying_labels(target)
-        data = Transactions.of(training._replace(table=table, weights=weights), self)
+        training = training._replace(table=table, weights=weights)
+        data = Transactions.of(training, self)
         data = replace(data, limits=data.limits._replace(price=_INTERACTION_PRICE))
         rows = pack(np.ones(target.n_rows, bool))
         data = with_query_items(data, table, rows)
-        n_outcomes = max(self._free.sum() - (not target.multilabel), 1)
-        self._everyone = Projection(data, rows, column_reliability(data, table, rows, n_outcomes))
+        reliability = column_reliability(data, training, rows, self.frequency_weights)
+        self._everyone = Projection(data, rows, reliability)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -231,14 +232,14 @@ class LazyAssociativeClassifier(Classifier):
         """The rules that move the labels `shown`, furthest first. A point is 0.1%."""
         names, values = self.classes_.tolist(), row.row(0)
         items = cast(QueryItems, self._everyone.data.items)
-        pulls = vote.weights[:, None] * (vote.confidences - vote.prior)
+        projection = self._projection(given) if given else self._everyone
+        terms = cast(Projection, projection).terms(vote)
         premise = "".join(f" and {output_text(names[label])} applies" for label in given)
-        for at in np.argsort(-np.abs(pulls[:, shown]).sum(axis=1), kind="stable"):
-            pattern = items.pattern_for(vote.bodies[at][vote.bodies[at] >= 0], row)
-            rows = vote.rows[at] * self._printed_rows
-            evidence = Evidence(rows, dict(zip(names, vote.confidences[at] * rows, strict=True)))
-            head = sorted(shown, key=lambda label: -pulls[at, label])
-            rule = Rule(pattern, {names[k]: round(1000 * pulls[at, k]) for k in head}, evidence)
+        for body, term in sorted(terms.items(), key=lambda pair: -abs(pair[1].shift[shown]).sum()):
+            pattern, rows = items.pattern_for(body, row), term.rows * self._printed_rows
+            evidence = Evidence(rows, dict(zip(names, term.confidences * rows, strict=True)))
+            head = sorted(shown, key=lambda label: -term.shift[label])
+            rule = Rule(pattern, {names[k]: round(1000 * term.shift[k]) for k in head}, evidence)
             if not rule.points:
                 continue
             gains = [
@@ -250,7 +251,7 @@ class LazyAssociativeClassifier(Classifier):
                 f"{', '.join(gains)} if {pattern}{premise}  # {comment}",
                 rule,
                 values={name: values[name] for name in pattern.columns},
-                facts={"weight": float(vote.weights[at]), "given": [names[k] for k in given]},
+                facts={"weight": float(term.weight), "given": [names[k] for k in given]},
             )
 
 

@@ -1,12 +1,14 @@
 """Mining and weighing the rules for one query."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ruleml.kernels.projection import first_items, label_shifts, mine_query, vote_weights
 from ruleml.learners.association.items import ABOVE
 from ruleml.learners.association.mining import Transactions
+from ruleml.learners.association.query_items import QueryItems
 
 # Longer rules are made from this many of the strongest items, and this many are kept a length.
 _PARTNERS, _WIDTH = 16, 4
@@ -26,6 +28,16 @@ class Vote(NamedTuple):
     @property
     def estimates(self) -> np.ndarray:
         return self.prior + self.weights @ (self.confidences - self.prior)
+
+
+@dataclass
+class Term:
+    """A rule's part in a query's estimates: `shift` is what it adds to each label's."""
+
+    rows: float
+    confidences: np.ndarray
+    weight: float
+    shift: np.ndarray
 
 
 class Projection:
@@ -78,6 +90,28 @@ class Projection:
         # A longer rule has passed a test of its own, and its columns may say nothing alone.
         weights[:n_singles] *= self.reliability[data.items.columns[chosen[:n_singles]]]
         return Vote(bodies, rows, counts / rows[:, None], weights, self.prior)
+
+    def terms(self, vote: Vote) -> dict[tuple[int, ...], Term]:
+        """The vote's rules by their items, for an explanation.
+
+        Rows that pass a test of a column differ from the rest partly by having a value there. That
+        part of a rule's shift is moved to the rule "is present", which leaves the sum as it is.
+        """
+        items, terms = cast(QueryItems, self.data.items), dict[tuple[int, ...], Term]()
+        for body, rows, confidences, weight in zip(*vote[:4], strict=True):
+            shift = weight * (confidences - self.prior)
+            terms[tuple(body[body >= 0].tolist())] = Term(rows, confidences, weight, shift)
+        for body, term in list(terms.items()):
+            if len(body) == 1 and (item := items.implied_presence(body[0])) is not None:
+                present = terms.setdefault((item,), self._idle_term(item))
+                moved = term.weight * (present.confidences - self.prior)
+                term.shift, present.shift = term.shift - moved, present.shift + moved
+        return terms
+
+    def _idle_term(self, item: int) -> Term:
+        rows = self.given & self.data.bits[:, item]
+        tally = self.data.weigh(np.vstack([self.data.labels & rows, rows]))
+        return Term(tally[-1], tally[:-1] / tally[-1], 0.0, np.zeros(len(self.prior)))
 
     def _rank_items(self) -> np.ndarray:
         """The frequent items, led by those that move the labels furthest from their priors."""

@@ -9,7 +9,7 @@ from ruleml.data.table import Table
 from ruleml.kernels.itemsets import count_items
 from ruleml.learners.association.items import MISSING, PRESENT, Items
 from ruleml.learners.association.mining import Transactions
-from ruleml.model import Pattern
+from ruleml.model import Pattern, Presence
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +27,19 @@ class QueryItems(Items):
         _add_gaps(bits, _gaps(table), self.columns, self.or_missing)
         return bits
 
+    def implied_presence(self, item: int) -> int | None:
+        """The item "is present" of the same column, if there is one and this item implies it."""
+        if self.or_missing[item] or self.tests[item] in (MISSING, PRESENT):
+            return None
+        found = np.flatnonzero((self.columns == self.columns[item]) & (self.tests == PRESENT))
+        return int(found[0]) if len(found) else None
+
     def pattern_for(self, items: Iterable[int], query: Table) -> Pattern:
         """It says "or missing" only where a training row or the query has a gap."""
         return Pattern(
             replace(condition, or_missing=True)
             if self.or_missing[item]
+            and not isinstance(condition, Presence)
             and (self.had_gaps[item] or np.isnan(query.values(self.columns[item])[0]))
             else condition
             for item in items
@@ -64,5 +72,5 @@ def _gaps(table: Table) -> np.ndarray:
 def _add_gaps(
     bits: np.ndarray, gaps: np.ndarray, columns: np.ndarray, or_missing: np.ndarray
 ) -> None:
-    changed = np.flatnonzero(or_missing & gaps.any(axis=0)[columns])
+    changed = np.flatnonzero(or_missing & np.take(gaps.any(axis=0), columns))
     bits[:, changed] |= gaps[:, columns[changed]]

@@ -49,6 +49,8 @@ class RegionBlend(ClassifierMixin, BaseEstimator):
         n_regions = max(1, min(_TREE_REGIONS, _MOST_TREE_CELLS // len(y)))
         self.telling_ = np.sort(np.argsort(-strength.round(6), kind="stable")[:n_regions])
         trees = ExtraTreesClassifier(_N_TREES, random_state=self.random_state, n_jobs=self.n_jobs)
+        # Light bags must share a leaf with others, since weights do nothing in a pure one.
+        trees.set_params(min_weight_fraction_leaf=min(0.99 / weights.sum(), 0.5))
         trees.fit(self._telling(X, "F"), y, sample_weight)
         self.trees_ = trees.set_params(n_jobs=None)  # threads would add up votes in any order
         return self

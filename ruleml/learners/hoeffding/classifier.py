@@ -80,7 +80,7 @@ class HoeffdingTreeClassifier(StreamClassifier):
     model_ : RuleModel
         The tree as it is now; later batches leave it unchanged. A leaf gives each label 1,000
         points times its share of the leaf's rows. Those are the rows since its parent began to
-        count by bin: earlier ones are forgotten, so the leaves add up to less than the stream.
+        count by bin, and a small sample of earlier ones, so they add up to less than the stream.
     classes_ : ndarray
         The classes, or the labels' names.
 

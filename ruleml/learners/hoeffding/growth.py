@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import chdtrc
 
+from ruleml.data.weights import design_effects
 from ruleml.kernels.leaf_counts import POINTS_A_TREE
 from ruleml.kernels.routing import Router
 from ruleml.kernels.stream_bins import Batch, Bins, best_split, entropy
@@ -121,8 +122,8 @@ class StreamTree:
         leaf.n_looks += 1
         read = np.append(varying, self.n_outputs).astype(np.uint32)
         column, place, missing_left, gain, runner_up = best_split(bins, self.multilabel, read)
-        # Uneven weights are less evidence: weight / unit is Kish's effective number of rows.
-        unit = bins.squares[0] / weight
+        # Uneven weights are less evidence: weight / unit is the effective number of rows.
+        unit = design_effects(bins.total[read], bins.squares[read]).mean()
         # No gain can exceed the leaf's entropy, so that is the bound's range.
         bound = math.sqrt(math.log(1 / self.limits.delta) / (2 * weight / unit))
         is_clear = gain - runner_up > bound * entropy(bins.total, self.multilabel)
@@ -140,7 +141,7 @@ class StreamTree:
     def _beats_chance(self, leaf: Leaf, bins: Bins, gain: float, n_varying: int) -> bool:
         """A G-test, with allowance for the tests that were tried, at this look and before."""
         freedom = n_varying - (not self.multilabel)
-        n_tests = max(np.count_nonzero(bins.tallies[:, -1]), 1) * leaf.n_looks
+        n_tests = max(int(np.count_nonzero(bins.tallies[:, -1])), 1) * leaf.n_looks
         return bool(gain > 0 and chdtrc(freedom, 2 * gain) * n_tests < self.limits.delta)
 
     def _split(self, leaf: Leaf, bins: Bins, test: Test) -> None:

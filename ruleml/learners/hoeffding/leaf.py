@@ -70,9 +70,8 @@ class Leaf:
     def use_bins(self, starts: np.ndarray, edges: np.ndarray, categorical: np.ndarray) -> None:
         """Start counting by bin, with the held rows, and let go of those."""
         tallies = np.zeros((len(edges), len(self.tally)))
-        self.bins = Bins(
-            starts, edges, categorical, tallies, np.zeros(len(self.tally)), np.zeros(1)
-        )
+        total, squares = np.zeros((2, len(self.tally)))
+        self.bins = Bins(starts, edges, categorical, tallies, total, squares)
         for batch in self.held or ():
             bin_rows(self.bins, batch, np.arange(len(batch.weights)))
         self.held = None

@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from ruleml.data.numeric import Matrix, learn_numeric
-from ruleml.data.weights import effective_weights
+from ruleml.data.weights import effective_weights, row_sizes
 from ruleml.kernels.nearest import fill_places
 from ruleml.learners.base import Classifier
 from ruleml.learners.multilabel.feeding import weighted_rows
@@ -37,8 +37,8 @@ class MLkNN(Classifier):
     Parameters
     ----------
     n_neighbors : int, default=10
-        The k of the name. The k nearest rows share k votes in proportion to their weights. With
-        frequency weights, each repeat of a row is a neighbour.
+        The k of the name. A light row fills part of a place. Only frequency weights make a row
+        fill several.
     smoothing : float, default=1
         Added to every count.
     threshold : float, default=0.5
@@ -91,9 +91,9 @@ class MLkNN(Classifier):
         self._coding = learn_numeric(table, weights)
         self._points, self._target = self._coding.encode(table), target
         self._weights = effective_weights(weights, self.frequency_weights)
-        self._repeats = weights if self.frequency_weights else np.ones(len(weights))
+        self._sizes = row_sizes(weights, self.frequency_weights)
         self._row_numbers = weighted_rows(sample_weight, len(weights))
-        self._k = min(self.n_neighbors, max(round(self._repeats.sum()), 1))
+        self._k = min(self.n_neighbors, max(round(self._sizes.sum()), 1))
         counts = self._counts(self._neighbours(self._points, are_training_rows=True))
         self._posteriors = self._count_posteriors(counts)
         return self
@@ -142,7 +142,7 @@ class MLkNN(Classifier):
         return (counts + 0.5 + 1e-6).astype(np.int32)
 
     def _neighbours(self, points: Matrix, are_training_rows: bool = False) -> sparse.csr_array:
-        """A (rows, training rows) matrix of the votes, k in all, that each neighbour has."""
+        """A (rows, training rows) matrix of the places, k in all, that each neighbour fills."""
         step = max(16, _BLOCK_CELLS // len(self._weights))
         blocks = [
             (points[start : start + step], start if are_training_rows else -1)
@@ -162,14 +162,8 @@ class MLkNN(Classifier):
         points, first_row = block
         products = safe_sparse_dot(points, transposed, dense_output=True)
         places = np.ascontiguousarray(products, np.float64)
-        fill_places(places, norms, self._repeats, self._k, first_row)
-        votes = sparse.csr_array(places)
-        # The same number of votes is shared out again, by how much each neighbour matters.
-        weighted = votes.data * (self._weights / self._repeats)[votes.indices]
-        queries = np.arange(len(places)).repeat(np.diff(votes.indptr))
-        sums = [np.bincount(queries, amounts)[queries] for amounts in (votes.data, weighted)]
-        votes.data = weighted * (sums[0] / sums[1])
-        return votes
+        fill_places(places, norms, self._sizes, self._k, first_row)
+        return sparse.csr_array(places)
 
     def _explanation(self, point: Matrix) -> Explanation:
         neighbours, target = self._neighbours(point), self._target

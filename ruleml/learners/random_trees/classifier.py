@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.table import Table
 from ruleml.data.training import Training
+from ruleml.data.weights import row_sizes
 from ruleml.kernels.routing import Router
 from ruleml.learners.arguments import draw_seeds
 from ruleml.learners.base import all_or_nothing
@@ -56,7 +57,8 @@ class RandomDecisionTreesClassifier(StreamClassifier):
     max_depth : int, default=None
         The most tests on the way to a leaf.
     min_samples_split : int, default=4
-        A node with fewer rows is a leaf. Only frequency weights make a row count as several.
+        A node with fewer rows is a leaf. A light row counts as part of one, and only frequency
+        weights make a row count as several.
     max_samples : int or "auto", default="auto"
         From a larger table or batch, each tree draws its own sample of this many rows, which bounds
         the time of a fit and the size of the model. "auto" is 25,000, or as many rows as have
@@ -171,8 +173,8 @@ class RandomDecisionTreesClassifier(StreamClassifier):
         self._grown_with = {name: getattr(self, name) for name in _SHAPING}
         self._seeds = draw_seeds(self.random_state, self.n_estimators)
         limits = self.max_depth, self.min_samples_split, self._sample_size(training)
-        counts = training.weights if self.frequency_weights else None
-        grower = Grower(training.table, *limits, counts)
+        sizes = row_sizes(training.weights, self.frequency_weights)
+        grower = Grower(training.table, *limits, sizes)
         work = partial(_grown, grower, self._tally(training))
         return self._assemble(in_shares(work, self._seeds, self.n_jobs, "Trees", self.verbose))
 

@@ -32,7 +32,7 @@ class Grown(NamedTuple):
 class Grower:
     """Grows label-blind trees, each on all rows or on its own sample of `max_samples`.
 
-    Towards `min_samples_split`, each row counts `repeats` times, and at least once. A cut lies
+    Towards `min_samples_split`, each row counts as its entry in `sizes`, or else as one. A cut lies
     anywhere in the node's range or, with the chance `by_rank`, between two of its rows' values.
     """
 
@@ -40,7 +40,7 @@ class Grower:
     max_depth: int | None = None
     min_samples_split: int = 2
     max_samples: int | None = None
-    repeats: np.ndarray | None = None
+    sizes: np.ndarray | None = None
     by_rank: float = 0.0
 
     def trees(self, seeds: Sequence[int]) -> Iterator[Grown]:
@@ -59,8 +59,8 @@ class Grower:
         kinds, counts = self._kinds, self._n_categories
         table = self.table if rows is None else self.table.take(rows)
         sizes = np.ones(table.n_rows)
-        if self.repeats is not None:
-            sizes = np.maximum(self.repeats if rows is None else self.repeats[rows], 1)
+        if self.sizes is not None:
+            sizes = self.sizes if rows is None else self.sizes[rows]
         most_stored = (
             0 if by_columns or counts.any() else _DENSEST_SPARSE * table.n_rows * len(kinds)
         )
