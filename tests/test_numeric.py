@@ -20,6 +20,12 @@ def test_categories_and_gaps_become_flags():
     assert_allclose(encoded(train, new), expected)
 
 
+def test_a_new_gap_is_the_median_or_the_commonest_category():
+    train = pd.DataFrame({"c": [*"abbbc"], "x": [1, 2, 3, 4, 900], "b": [True] * 4 + [False]})
+    new = pd.DataFrame({"c": [None, "b"], "x": [None, 3], "b": [None, True]})
+    assert_allclose(*encoded(train, new))
+
+
 def test_sparse_stays_sparse_and_equals_dense():
     rng = np.random.default_rng(0)
     train, new = rng.normal(size=(2, 50, 6)) * (rng.random((2, 50, 6)) < 0.3)

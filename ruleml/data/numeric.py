@@ -22,17 +22,19 @@ class NumericCoding:
     """How a table's columns become those of a matrix. `learn_numeric` makes one.
 
     The matrix has first the numbers, dates and booleans, as `(value - offset) / spread` with the
-    training mean in each gap. Then come 0/1 flags: one for each category, and one for "missing" in
-    each column that had gaps. An unseen category raises no flag.
+    training median in each gap. Then come 0/1 flags: one for each category, and one for "missing"
+    in each column that had gaps. In one that had none, a gap stands for the commonest category. An
+    unseen category raises no flag.
     """
 
     measured: np.ndarray  # the places in the table of the columns that are not categories
     offset: np.ndarray
     spread: np.ndarray
-    mean: np.ndarray  # this and the next two are scaled
+    median: np.ndarray  # this and the next two are scaled
     low: np.ndarray  # what stands for -inf
     high: np.ndarray  # and for +inf
     gapped: np.ndarray  # the places of the columns with a flag for "missing"
+    commonest: dict[int, int]  # by place, for the categorical columns with no such flag
 
     def encode(self, table: Table) -> Matrix:
         """A float64 matrix: CSR if the table is sparse or has many categories, else dense."""
@@ -48,10 +50,10 @@ class NumericCoding:
     def _scaled(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             scaled = values / self.spread[columns] - self.offset[columns] / self.spread[columns]
-        np.copyto(scaled, self.mean[columns], where=np.isnan(values))
+        np.copyto(scaled, self.median[columns], where=np.isnan(values))
         np.copyto(scaled, self.low[columns], where=values == -np.inf)
         np.copyto(scaled, self.high[columns], where=values == np.inf)
-        return scaled.clip(self.mean[columns] - _FARTHEST, self.mean[columns] + _FARTHEST)
+        return scaled.clip(self.median[columns] - _FARTHEST, self.median[columns] + _FARTHEST)
 
     def _sparse_numbers(self, matrix: csr_array) -> csr_array:
         # Only a column that had no zeros in training has an offset, so those were dense anyway.
@@ -66,6 +68,7 @@ class NumericCoding:
         for j, column in enumerate(table.columns if table.sparse is None else ()):
             if column.kind.is_categorical:
                 codes = table.values(j)
+                codes = np.where(np.isnan(codes), self.commonest.get(j, np.nan), codes)
                 rows.append(np.flatnonzero(codes < len(column.categories)))
                 places.append(width + codes[rows[-1]].astype(np.intp))
                 width += len(column.categories)
@@ -90,18 +93,41 @@ def learn_numeric(table: Table, weights: np.ndarray | None = None) -> NumericCod
     [[0.0, 0.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.5, 1.0]]
     """
     weights = np.ones(table.n_rows) if weights is None else weights
-    measured, scales, gapped = [], [], []
+    measured, scales, gapped, commonest = [], [], [], {}
     for j, (values, masses) in enumerate(_weighted_columns(table, weights)):
         column = table.columns[j]
         if not column.kind.is_categorical:
             measured.append(j)
             scales.append(_scale(values, masses))
+        elif not np.isnan(values).any():
+            commonest[j] = int(np.bincount(values.astype(np.intp), masses).argmax())
         if 0 < np.isnan(values).sum() < len(values):
             gapped.append(j)
-    offset, spread, mean, low, high = np.reshape(scales, (-1, 5)).T
+    offset, spread, median, low, high = np.reshape(scales, (-1, 5)).T
     return NumericCoding(
-        np.array(measured, np.intp), offset, spread, mean, low, high, np.array(gapped, np.intp)
+        np.array(measured, np.intp),
+        offset,
+        spread,
+        median,
+        low,
+        high,
+        np.array(gapped, np.intp),
+        commonest,
     )
+
+
+def column_medians(table: Table, weights: np.ndarray) -> np.ndarray:
+    """Each column's weighted median, or NaN if it has a gap."""
+    columns = _weighted_columns(table, weights)
+    return np.array([np.nan if np.isnan(v).any() else _median(v, masses) for v, masses in columns])
+
+
+def _median(values: np.ndarray, masses: np.ndarray) -> float:
+    """If exactly half of the mass lies below a gap between values, the middle of that gap."""
+    order = values.argsort()
+    below = masses[order].cumsum() / masses.sum()
+    low, high = values[order[below.searchsorted([0.5 - 1e-9, 0.5 + 1e-9])]]
+    return float(low / 2 + high / 2)
 
 
 def _weighted_columns(table: Table, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -128,8 +154,7 @@ def _scale(values: np.ndarray, masses: np.ndarray) -> tuple[float, float, float,
     offset = min(max(least, 0.0), greatest)
     reach = max(greatest - offset, offset - least)  # dividing by it keeps the squares finite
     values = (values - offset) / reach
-    mean = shares @ values
-    deviations = np.abs(values - mean)
+    deviations = np.abs(values - shares @ values)
     spread = 2 * (shares @ deviations**2) / (shares @ deviations)
     low, high = values.min() / spread - 1, values.max() / spread + 1
-    return offset, spread * reach, mean / spread, low, high
+    return offset, spread * reach, _median(values, shares) / spread, low, high

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from ruleml.data.columns import Column, Kind, Schema
-from ruleml.data.numeric import NumericCoding, learn_numeric
+from ruleml.data.numeric import NumericCoding, column_medians, learn_numeric
 from ruleml.data.sources import open_source, take_rows
 from ruleml.data.table import Table, find_columns
 from ruleml.learners.base import Estimator
@@ -21,12 +21,14 @@ from ruleml.learners.base import Estimator
 class Feed:
     """Our learners get the table, pipelines the raw columns, and other estimators a matrix.
 
-    A matrix has the numbers as they are if that will do, and else the `coding` of the table.
+    A matrix has the numbers as they are if that will do, and else the `coding` of the table. In
+    both cases a column that had no gap in training has its typical value in any later one.
     """
 
     form: str
     schema: Schema
     coding: NumericCoding | None = None
+    medians: np.ndarray | None = None  # if there is no coding
 
     @classmethod
     def suiting(cls, estimator: Any, table: Table, weights: np.ndarray) -> "Feed":
@@ -43,7 +45,7 @@ class Feed:
                 hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan
             )
             if (~np.isinf(numbers) if takes_gaps else np.isfinite(numbers)).all():
-                return cls("matrix", table.schema)
+                return cls("matrix", table.schema, medians=column_medians(table, weights))
         return cls("matrix", table.schema, learn_numeric(table, weights))
 
     def __call__(self, X: Any, table: Table) -> Any:
@@ -52,7 +54,9 @@ class Feed:
             return table
         if self.form == "matrix":
             table = table.narrow(self.schema)
-            return self.coding.encode(table) if self.coding else _numbers(table)
+            return (
+                self.coding.encode(table) if self.coding else _filled(_numbers(table), self.medians)
+            )
         source = open_source(X)
         positions = find_columns(source, self.schema, "the base estimator").tolist()
         if source.matrix is not None and not self.schema.named:
@@ -96,6 +100,14 @@ def with_flags(data: Any, names: Sequence[str], flags: np.ndarray) -> Any:
         return Table(schema, data.n_rows, sparse=with_flags(data.sparse, names, flags))
     arrays = data.arrays if data.dense is None else [data.dense[:, at] for at in data.positions]
     return Table(schema, data.n_rows, [*arrays, *flags.T.astype(np.float64)], unseen=data.unseen)
+
+
+def _filled(numbers: Any, values: Any) -> Any:
+    """The matrix with each column's value in its gaps."""
+    if not sparse.issparse(numbers):
+        return np.where(np.isnan(numbers), values, numbers)
+    filled = np.where(np.isnan(numbers.data), values[numbers.indices], numbers.data)
+    return sparse.csr_array((filled, numbers.indices, numbers.indptr), numbers.shape)
 
 
 def _numbers(table: Table) -> Any:
