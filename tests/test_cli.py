@@ -110,6 +110,47 @@ def test_weights_ignored_columns_and_gaps_in_the_target(run):
     assert list(ruleml.parse(result.out).predict(pd.DataFrame({"x": [0, 1]}))) == ["a", "b"]
 
 
+def test_counts_give_the_rules_of_the_repeated_rows(run):
+    table = pd.DataFrame({"x": [0, 0, 1, 1], "n": [90, 10, 10, 90], "y": [*"abab"]})
+    table.to_csv("counts.csv", index=False)
+    table.loc[table.index.repeat(table["n"]), ["x", "y"]].to_csv("rows.csv", index=False)
+    options = "-l hoeffding --folds 0"
+    counted = run(f"fit counts.csv --count n {options}").out
+    assert counted == run(f"fit rows.csv {options}").out
+    assert len(ruleml.parse(counted).rules) == 2
+    assert len(ruleml.parse(run(f"fit counts.csv --weight n {options}").out).rules) < 2
+
+
+@pytest.mark.parametrize("option", ["--weight", "--count"])
+def test_weighted_noise_is_held_out_honestly(run, option):
+    rng = np.random.default_rng(0)
+    noise = {"x": rng.random(300), "n": rng.integers(0, 9, 300), "y": rng.integers(0, 2, 300)}
+    pd.DataFrame(noise).to_csv("noise.csv", index=False)
+    out = run(f"fit noise.csv {option} n -l random-trees --set n_estimators=5").out
+    assert 40 < float(out.split("folds: accuracy ")[1].split("%")[0]) < 60
+
+
+def test_a_class_of_weight_zero_is_not_scored(run):
+    Path("w.csv").write_text("x,w,y\n" + "0,2,a\n1,3,b\n2,0,c\n" * 20)
+    assert "100.0%, mean recall 100.0%" in run("fit w.csv --weight w -l random-trees").out
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "message"),
+    [
+        ("--count part", 1, "holds 0.5, which is no number of rows"),
+        ("--weight signed", 1, "--weight: 'signed' holds -1"),
+        ("--count zero", 1, "is 0 in every row"),
+        ("--count y", 1, "--count must name different columns"),
+        ("--count zero --weight part", 2, "not both"),
+        ("--weight part --set frequency_weights=true", 2, "--count"),
+    ],
+)
+def test_misused_weights_are_refused(run, options, code, message):
+    Path("w.csv").write_text("part,signed,zero,y\n" + "0.5,-1,0,a\n2,1,0,b\n" * 5)
+    assert message in run(f"fit w.csv {options}", code).err
+
+
 def test_use_keeps_a_column_that_counts_rows(run):
     pd.DataFrame({"day": range(40), "z": 1, "y": [0] * 20 + [1] * 20}).to_csv("d.csv", index=False)
     assert "if day" not in run("fit d.csv --folds 0").out

@@ -36,7 +36,12 @@ def fit(
         _columns("--target", "-t", help="What to predict. For labels, repeat it or use `'tag_*'`."),
     ] = None,
     bag: BagColumn = None,
-    weight: Annotated[str | None, _columns(help="How many times each row counts.")] = None,
+    weight: Annotated[
+        str | None, _columns(help="How much each row matters. Only the ratios count.")
+    ] = None,
+    count: Annotated[
+        str | None, _columns(help="How many identical rows each row stands for.")
+    ] = None,
     ignore: Annotated[list[str] | None, _columns(help="Leave this out. Repeatable.")] = None,
     use: Annotated[
         list[str] | None, _columns(help="Learn from this although it looks like an identifier.")
@@ -90,12 +95,17 @@ def fit(
     check_suffix(report, PAGES, "--report")
     if folds == 1:
         raise typer.BadParameter("give 2 or more, or 0 for none", param_hint="--folds")
+    if weight and count:
+        raise typer.BadParameter("give either it or --weight, not both", param_hint="--count")
     parameters = parse_settings(settings)
+    if any(name.endswith("frequency_weights") for name in parameters):
+        hint = "name a column of counts with --count, which sets frequency_weights"
+        raise typer.BadParameter(hint, param_hint="--set")
 
     from ruleml.cli import inputs, predictions, scores, training
 
     (part,) = inputs.read_file(file, reading)
-    task = training.make_task(part, target, bag, weight, ignore, use)
+    task = training.make_task(part, target, bag, weight, count, ignore, use)
     name = learner or default_learner(task)
     estimator = make_learner(name, parameters, seed)
     check_suits(name, estimator, task)

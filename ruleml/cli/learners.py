@@ -52,8 +52,6 @@ def make_learner(name: str, settings: dict[str, Any], seed: int = 0) -> Any:
 
 
 def check_suits(name: str, learner: Any, task: "Task") -> None:
-    from sklearn.utils.validation import has_fit_parameter
-
     def suits(other: Any) -> bool:
         return other._takes_bags == bool(task.bag) and (other._takes_labels or not task.multilabel)
 
@@ -63,8 +61,6 @@ def check_suits(name: str, learner: Any, task: "Task") -> None:
         answer = "several labels" if task.multilabel else "one class"
         hint = "Group rows with --bag, or use" if learner._takes_bags and not task.bag else "Use"
         raise ValueError(f"{name} does not learn from {unit} with {answer}. {hint} {others}.")
-    if task.weights is not None and not has_fit_parameter(learner, "sample_weight"):
-        raise ValueError(f"{name} takes no weights. Drop --weight, or use another learner.")
 
 
 def learn(estimator: Any, task: "Task", distill: bool, verbose: bool = False) -> Any:
@@ -74,7 +70,9 @@ def learn(estimator: Any, task: "Task", distill: bool, verbose: bool = False) ->
     fitted = clone(estimator)
     if verbose and "verbose" in fitted.get_params():
         fitted.set_params(verbose=True)
-    fitted.fit(task.X, task.y, **({} if task.weights is None else {"sample_weight": task.weights}))
+    if task.counted:
+        fitted.set_params(frequency_weights=True)
+    fitted.fit(task.X, task.y, sample_weight=task.weights)
     if not distill:
         return fitted
     model = ruleml.distill(fitted, task.X, random_state=getattr(fitted, "random_state", 0))

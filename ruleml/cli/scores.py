@@ -12,7 +12,10 @@ from ruleml.cli.training import Task
 
 
 def cross_validate(learn: Callable[[Task], Any], task: Task, folds: int, seed: int) -> str:
-    """Predict each row with a model that never saw it."""
+    """Predict each row with a model that never saw it.
+
+    A counted row is held out with all its repeats, and is scored as that many rows.
+    """
     from sklearn.model_selection import KFold, StratifiedKFold
 
     folds = min(folds, len(task.y) if task.multilabel else task.y.value_counts().max())
@@ -24,7 +27,8 @@ def cross_validate(learn: Callable[[Task], Any], task: Task, folds: int, seed: i
         splits = splitter(folds, shuffle=True, random_state=seed).split(predicted, task.y)
         for train, test in progress(splits, "Cross-validating", folds):
             predicted[test] = learn(task.take(train)).predict(task.take(test).X)
-    return f"Held out, over {folds} folds: {describe(task.y, predicted, task.weights)}"
+    note = " (each row with all its repeats)" if task.counted else ""
+    return f"Held out{note}, over {folds} folds: {describe(task.y, predicted, task.weights)}"
 
 
 def describe(y: Any, predicted: np.ndarray, weights: np.ndarray | None = None) -> str:

@@ -27,6 +27,7 @@ class Task(NamedTuple):
     y: Any  # a Series of classes, or a frame of labels
     weights: np.ndarray | None
     bag: str | None
+    counted: bool = False  # whether the weights count repeated rows
 
     @property
     def multilabel(self) -> bool:
@@ -34,7 +35,7 @@ class Task(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Task":
         weights = None if self.weights is None else self.weights[rows]
-        return Task(take_rows(self.X, rows), self.y.iloc[rows], weights, self.bag)
+        return self._replace(X=take_rows(self.X, rows), y=self.y.iloc[rows], weights=weights)
 
 
 def make_task(
@@ -42,28 +43,50 @@ def make_task(
     target: list[str] | None,
     bag: str | None,
     weight: str | None,
+    count: str | None,
     ignore: list[str] | None,
     use: list[str] | None,
 ) -> Task:
     frame = part.frame
     targets = find_columns(target, frame, "--target") or _default_targets(part)
     bag = find_column(bag, frame, "--bag") or part.bag
-    weight = find_column(weight, frame, "--weight") or part.weight
+    option = "--count" if count else "--weight"
+    weight = find_column(count or weight, frame, option) or part.weight
     roles = [*targets, *filter(None, [bag, weight])]
     if len(set(roles)) < len(roles):
-        raise ValueError("--target, --bag and --weight must name different columns.")
+        raise ValueError(f"--target, --bag and {option} must name different columns.")
     if bag is None and "bag" in frame and "bag" not in roles:
         say("Each row is a case of its own. If 'bag' groups rows into bags, add --bag bag.")
 
     frame = answered_rows(frame, targets)
-    if weight and (frame[weight].dtype.kind not in "iuf" or frame[weight].hasnans):
-        raise ValueError(f"--weight: {weight!r} must hold a number in every row.")
+    if weight:
+        _check_weights(frame[weight], option)
     X = _features(frame.drop(columns=roles), part, ignore, use)
     if bag:
         shared = [name for name in roles if name != bag]
         X, frame, _ = group(pd.concat([X, frame[roles]], axis=1), bag, list(X.columns), shared)
     y = _labels(frame[targets]) if len(targets) > 1 else _classes(frame[targets[0]])
-    return Task(X, y, frame[weight].to_numpy(np.float64) if weight else None, bag)
+    if not weight:
+        return Task(X, y, None, bag)
+    weights = frame[weight].to_numpy(np.float64)
+    # A row of weight 0 is absent, so it must not take a place in a fold either.
+    return Task(X, y, weights, bag, bool(count)).take(np.flatnonzero(weights))
+
+
+def _check_weights(column: pd.Series, option: str) -> None:
+    start = f"{option}: {column.name!r}"
+    if column.dtype.kind not in "iuf" or column.hasnans:
+        raise ValueError(f"{start} must hold a number in every row.")
+    values = column.to_numpy(np.float64)
+    if len(wrong := values[(values < 0) | np.isinf(values)]):
+        raise ValueError(f"{start} holds {wrong[0]:g}. Use finite numbers of 0 or more.")
+    if not values.any():
+        raise ValueError(f"{start} is 0 in every row, which leaves nothing to learn from.")
+    if option == "--count" and len(wrong := values[values % 1 > 0]):
+        raise ValueError(
+            f"{start} holds {wrong[0]}, which is no number of rows. If it says how much each row "
+            "matters, use --weight."
+        )
 
 
 def _default_targets(part: Part) -> list[str]:
@@ -111,6 +134,8 @@ def _features(
 ) -> pd.DataFrame:
     wanted = set(find_columns(use, part.frame, "--use"))
     reasons = dict.fromkeys(part.targets, "targets in this file")
+    if part.weight:
+        reasons[part.weight] = "the file's own weights"
     reasons |= dict.fromkeys(find_columns(ignore, part.frame, "--ignore"), "as asked")
     for name, dtype in X.dtypes.items():
         is_first = name == part.frame.columns[0]
