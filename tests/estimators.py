@@ -31,3 +31,11 @@ def each(estimators):
         return clone(request.param)
 
     return fixture
+
+
+def rows_for(estimator, X):
+    """`X` itself or, for a learner of bags, each row as a bag of one instance."""
+    if not estimator._takes_bags:
+        return X
+    rows = getattr(X, "iloc", X)
+    return [rows[row : row + 1] for row in range(len(X))]

@@ -216,6 +216,7 @@ def test_a_class_may_have_one_bag(classifier):
 def test_weights_count_as_repeated_bags(classifier):
     bags = [np.full((2, 1), x) for x in [0, 0, 1, 1] * 10]
     y, weights = np.array([0, 1, 0, 1] * 10), np.array([9, 1, 1, 9] * 10)
+    classifier.set_params(frequency_weights=True)
     weighted = classifier.fit(bags, y, sample_weight=weights).predict_proba(bags)
     assert weighted.argmax(axis=1).tolist() == [0, 0, 1, 1] * 10
     repeated = np.repeat(np.arange(40), weights)

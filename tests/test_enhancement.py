@@ -73,7 +73,7 @@ def test_the_enhancer_takes_sparse_data_and_weights():
         atol=1e-6,
     )
     repeats = np.arange(40) % 3
-    weighted = LabelEnhancer().fit_transform(X, Y, repeats)
+    weighted = LabelEnhancer(frequency_weights=True).fit_transform(X, Y, repeats)
     repeated = LabelEnhancer().fit_transform(X.repeat(repeats, 0), Y.repeat(repeats, 0))
     assert_allclose(weighted.repeat(repeats, 0), repeated, atol=1e-6)
     assert np.isnan(weighted[repeats == 0]).all()

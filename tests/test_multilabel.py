@@ -213,7 +213,9 @@ def test_a_black_box_takes_sparse_data_and_weights(kind):
     rows, weights = np.where(X > 5, X, 0), np.random.default_rng(0).integers(0, 3, len(X))
     learner = kind(LogisticRegression(C=0.1, tol=1e-8, max_iter=5000))
     repeated = clone(learner).fit(rows.repeat(weights, axis=0), Y.repeat(weights, axis=0))
-    learner.fit(sparse.csr_matrix(rows), Y, sample_weight=weights)
+    learner.set_params(frequency_weights=True).fit(
+        sparse.csr_matrix(rows), Y, sample_weight=weights
+    )
     np.testing.assert_allclose(
         learner.predict_proba(sparse.csr_array(rows)), repeated.predict_proba(rows), atol=1e-3
     )

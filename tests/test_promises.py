@@ -1,11 +1,10 @@
-"""What every classifier makes of a failed fit, of weights that are shares, and of `verbose`."""
+"""What every classifier makes of a failed fit, and of `verbose`."""
 
 import numpy as np
 import pytest
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
-from ruleml.multilabel import PrunedSets
 from tests.estimators import ESTIMATORS, each
 
 classifier = each([estimator for estimator in ESTIMATORS if is_classifier(estimator)])
@@ -32,22 +31,7 @@ def test_a_failed_fit_changes_nothing(classifier):
     np.testing.assert_array_equal(classifier.predict_proba(X), before)
 
 
-def test_weights_that_average_under_one_are_shares(classifier):
-    X, y = data_for(classifier)
-    weights = np.resize([0.5, 1.5], len(y))
-    shares = clone(classifier).fit(X, y, sample_weight=weights / 1024).predict_proba(X)
-    counts = classifier.fit(X, y, sample_weight=weights).predict_proba(X)
-    np.testing.assert_allclose(shares, counts, atol=1e-6)
-
-
 def test_verbose_shows_a_bar_that_ends_full(classifier, capsys):
     X, y = data_for(classifier)
     classifier.set_params(verbose=True).fit(X, y).predict(X)
     assert "━" * 30 in capsys.readouterr().err
-
-
-def test_pruned_sets_count_shares_as_rows():
-    X, Y = np.zeros((64, 1)), np.array([[1, 0]] * 32 + [[0, 1]] * 31 + [[1, 1]])
-    for weights in (None, np.full(64, 1 / 64)):
-        pruned = PrunedSets(n_estimators=1, min_count=2).fit(X, Y, weights)
-        assert len(pruned.members_[0].answers) == 2
