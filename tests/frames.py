@@ -31,13 +31,13 @@ MESSY_RULES = """\
 decision: 3 classes, 4 rules, 5 conditions
 Add up each test's points. The first test above 0 decides.
 
-Test 1: reject? Start at -32
-  +61 if income is missing                       # no proof of income
-  +58 if `age (years)` > 60 and member is false
-Test 2: review? Start at -30
-  +62 if region = "north"
-  +60 if signup > 2023-01-01
-Otherwise: accept
+Test 1: decision = reject? Start at -32
+  1. +61 if income is missing  # no proof of income
+  2. +58 if `age (years)` > 60 and member is false
+Test 2: decision = review? Start at -30
+  3. +62 if region = "north"
+  4. +60 if signup > 2023-01-01
+Otherwise: decision = accept
 
 Classes: accept, reject, review
 Columns: `age (years)` integer @0, income number @1, region text @2, member boolean @3,

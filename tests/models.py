@@ -99,6 +99,7 @@ def random_model(shape, seed=0):
     if shape in ("threshold", "at_least_one", "label_chain", "bag_labels", "top_k"):
         decision = Decision.TOP_K if shape == "top_k" else Decision.THRESHOLD
     link = {Decision.FIRST_POSITIVE: Link.CHAIN, Decision.HIGHEST: Link.SOFTMAX}.get(decision)
+    link = Link.PRODUCT if chained and seed % 2 else link
     link = Link.FREQUENCY if shape in ("tree", "forest", "top_k") else link or Link.SIGMOID
     outputs = [
         Output(name, rng.randint(-2, 2) if name in scored + helpers else 0, scale=4)

@@ -139,6 +139,51 @@ def test_the_data_numbers_a_rule_as_its_sentence_does():
     assert reason["rule"] == 3 and reason["text"].startswith("Rule 3 ")
 
 
+def test_rules_that_leave_out_different_rows_are_no_repeats():
+    rules = "-5 if a <= 98\n-5 if b <= 98\n-5 if a < 99"
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (2000, 2)), columns=["a", "b"])
+    model = ruleml.parse(f"Above 0 is yes, otherwise no\n{rules}")
+    assert ruleml.evaluate(model, X, ["yes", "no"] * 1000)["repeats"].tolist() == [[2], [], [0]]
+
+
+def test_a_gap_is_mentioned_although_no_rule_fired():
+    model = ruleml.parse("Above 0 is fraud, otherwise ok\nStart at -40\n+90 if amount > 979")
+    explanation = ruleml.explain(model, {"amount": None})[0]
+    sentence = "amount is missing, so rule 1 (amount > 979) cannot match."
+    assert str(explanation).splitlines()[1:3] == [
+        f"  {sentence}",
+        "Score: -40 at the start, unchanged: not above 0, so y = ok.",
+    ]
+    assert explanation.to_dict()["gaps"] == {"amount": sentence}
+    assert sentence.replace(">", "&gt;") in explanation._repr_html_()
+    assert ruleml.explain(model, {"amount": 5})[0].gaps == {}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_gap_in_a_column_that_is_read_is_mentioned(shape):
+    model = random_model(shape)
+    data = edge_data(model, 12)
+    for explanation, case in zip(ruleml.explain(model, data), as_records(data), strict=True):
+        rows = case if model.bags else [case]
+        lacking = {name for name in model.schema.index for row in rows if name not in row}
+        told = {name for r in explanation.reasons for name, v in r.values.items() if v is None}
+        assert told | set(explanation.gaps) >= lacking
+        assert all(name in lacking for name, text in explanation.gaps.items() if "missing" in text)
+
+
+def test_a_chain_may_predict_a_class_that_is_not_the_likeliest():
+    tests = "Test 1: a? Start at 0\nTest 2: b? Start at 0\n+1 if x > 0\nOtherwise: c"
+    model = ruleml.parse(f"{tests}\nScale: 10\nProbabilities: product")
+    first, second = 1 / (1 + np.exp(0.05)), 1 / (1 + np.exp(-0.05))
+    expected = [first, (1 - first) * second, (1 - first) * (1 - second)]
+    np.testing.assert_allclose(model.predict_proba({"x": 1})[0], expected)
+    explanation = ruleml.explain(model, {"x": 1})[0]
+    assert explanation.headline == "Prediction: b (probability 26%)"
+    assert str(explanation.change) == "It would be c if x were 0."
+    assert "(probability 26%)" in ruleml.draw(model, row={"x": 1}).svg
+    assert ruleml.consult(model).answer(1).prediction == "b"
+
+
 def test_evaluate_points_out_slips():
     rules = ["+1 for a if x > 5", "+2 for a if x >= 6", "+1 for b if x > 5", "+1 for b if x > 99"]
     model = ruleml.parse("\n".join([*rules, "Classes: a, b"]))

@@ -25,7 +25,8 @@ from ruleml.model.parsing import ParseError, parse_pattern
 from tests.frames import MESSY_RULES, messy_frame
 from tests.models import SHAPES, edge_data, random_model
 
-KEYWORDS = "at least no none score of start test classes columns any under exactly add always if"
+KEYWORDS = """at least no none score of start test classes columns any under exactly add always if
+then above otherwise label undecided locked contains does days"""
 WORDS = st.text(max_size=6) | st.sampled_from(KEYWORDS.split())
 
 
@@ -67,27 +68,30 @@ def test_patterns_as_people_type_them(typed, printed):
 @pytest.mark.parametrize(
     ("old", "new", "line", "column", "message"),
     [
-        ("if `age (years)` >", "if agee >", 6, 10, "no column 'agee'"),
-        ("if income", "if incom", 5, 10, "Did you mean 'income'"),
-        ('= "north"', "= north", 8, 19, "in quotes"),
-        ('= "north"', '= "north', 8, 19, "never closed"),
-        ('= "north"', "> 3", 8, 10, "does not suit the text column"),
-        ("+60 if", "+60.5 if", 9, 3, "no decimal point"),
-        ("+60 if", "+60 for reviw if", 9, 11, "Did you mean 'review'"),
-        ("+60 if", "+60 for accept if", 9, 3, "cannot take points"),
-        ("2023-01-01", "2023-02-30", 9, 19, "no date 2023-02-30"),
-        ("> 60 and", "> 60 or", 6, 29, "a rule for each side"),
-        ("> 60 and", "> 60 and `age (years)` < 5 and", 6, 10, "can never hold"),
-        ("> 60 and", "> 1,000 and", 6, 27, "found ','"),
-        ("Test 2: review", "Test 2: reject", 7, 9, "has a test already"),
+        ("if `age (years)` >", "if agee >", 6, 13, "no column 'agee'"),
+        ("if income", "if incom", 5, 13, "Did you mean 'income'"),
+        ('= "north"', "= north", 8, 22, "in quotes"),
+        ('= "north"', '= "north', 8, 22, "never closed"),
+        ('= "north"', "> 3", 8, 13, "does not suit the text column"),
+        ("+60 if", "+60.5 if", 9, 6, "no decimal point"),
+        ("+60 if", "+60 for reviw if", 9, 14, "Did you mean 'review'"),
+        ("+60 if", "+60 for accept if", 9, 6, "cannot take points"),
+        ("+60 if", "if", 9, 28, 'Expected "and" or "then"'),
+        ("2023-01-01", "2023-02-30", 9, 22, "no date 2023-02-30"),
+        ("> 60 and", "> 60 or", 6, 32, "a rule for each side"),
+        ("> 60 and", "> 60 and `age (years)` < 5 and", 6, 13, "can never hold"),
+        ("> 60 and", "> 1,000 and", 6, 30, "found ','"),
+        ("= review?", "= reject?", 7, 9, "has a test already"),
+        ("decision = review", "verdict = review", 7, 9, "The target is 'decision'"),
         ("first test", "last test", 2, 1, "Leave this line out"),
         ("Scale: 10", "Scale: 0", 15, 1, "1 or more"),
-        ("Otherwise: accept", "Otherwise: accept\n+9 if income > 5", 11, 4, "under no test"),
+        ("= accept", "= accept\n+9 if income > 5", 11, 4, "under no test"),
         ("Scale: 10", "Scale: 10\n+9 if income > 5", 16, 4, "under no test"),
-        ("Otherwise: accept", "Otherwise: Accept", 10, 12, "accept is listed at the end"),
-        ("Test 2: review? Start at -30", "", 10, 12, "review is listed at the end"),
-        ("member is false", "not member", 6, 33, "the opposite test"),
-        ("member is false", "(member is false or income < 3)", 6, 50, "a rule for each side"),
+        ("Scale: 10", "Above 0 is reject", 15, 7, "either tests or"),
+        ("= accept", "= Accept", 10, 12, "accept is listed at the end"),
+        ("Test 2: decision = review? Start at -30", "", 10, 12, "review is listed at the end"),
+        ("member is false", "not member", 6, 36, "the opposite test"),
+        ("member is false", "(member is false or income < 3)", 6, 53, "a rule for each side"),
     ],
 )
 def test_a_slip_is_placed_and_named(old, new, line, column, message):

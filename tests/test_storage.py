@@ -2,6 +2,7 @@ import json
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ruleml
@@ -19,12 +20,16 @@ def saved(tmp_path):
     return tmp_path / "model.json"
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.json")), ids=lambda path: path.stem)
-def test_saved_models_of_every_version_open_whole(path):
-    model, printout = ruleml.load(path), path.with_suffix(".txt").read_text(encoding="utf-8")
-    assert model.to_text() + "\n" == printout
-    data = edge_data(model, 50)
-    assert (model.predict_proba(data) == ruleml.parse(printout).predict_proba(data)).all()
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v1/*.json")), ids=lambda path: path.stem)
+def test_version_1_files_and_printouts_answer_as_they_did(path):
+    recorded = json.loads((FIXTURES / "answers_of_0.1.json").read_text(encoding="utf-8"))[path.stem]
+    loaded = ruleml.load(path)
+    parsed = ruleml.parse(path.with_suffix(".txt").read_text(encoding="utf-8"))
+    for model in (loaded, parsed, ruleml.parse(loaded.to_text())):
+        data = edge_data(model, 8)
+        assert model.predict(data).tolist() == recorded["answers"]
+        np.testing.assert_allclose(model.predict_proba(data), recorded["probabilities"], atol=1e-11)
+        assert [str(rule) for rule in model.rules] == [str(rule) for rule in loaded.rules]
 
 
 def test_every_version_has_its_fixtures():

@@ -119,7 +119,7 @@ def evaluate(
     )
     table = table[["rows", "coverage", "precision", "lift", "remark"]]
     table.insert(0, "rule", table.index + 1)
-    table["text"] = [str(rule) for rule in rules.rules]
+    table["text"] = [rules.rule_text(rule) for rule in rules.rules]
     if output:
         with results(output) as out:
             predictions.write_csv(table, out, output)

@@ -26,7 +26,7 @@ def smallest_change(model: RuleModel, ranges: list[Ranges], row: np.ndarray) -> 
         return None
     columns = model.schema.columns
     values = {columns[j].name: user_value(columns[j], changed[j]) for j in _differing(changed, row)}
-    return Change(values, model.predict(as_table(model, changed[None])).tolist()[0])
+    return Change(values, model.predict(as_table(model, changed[None])).tolist()[0], model.target)
 
 
 class _Search:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ruleml.explainers.rows import explain
 from ruleml.explainers.sentences import listing
 from ruleml.model import Explanation, RuleModel, model_of
 from ruleml.model.checks import find_column
-from ruleml.model.literals import column_text, count_text, output_text, value_text
+from ruleml.model.literals import column_text, count_text, value_text
 
 MOST_RULES = 200_000
 
@@ -49,7 +49,9 @@ class Question:
     choices: tuple[Value, ...]
 
     def __str__(self) -> str:
-        hint = listing([*map(value_text, self.choices), "another"], "or")
+        hint = listing(
+            [*self.choices, None], "or", lambda c: "another" if c is None else value_text(c)
+        )
         return (
             f"What is {column_text(self.column)}? ({hint if self.choices else _HINTS[self.kind]})"
         )
@@ -102,15 +104,19 @@ class Consultation:
         open_rules = np.flatnonzero(self._prover.open_rules(self._known)).tolist()
         waiting = [index for index in open_rules if name in rules[index].pattern.columns]
         waiting.sort(key=lambda index: -sum(map(abs, rules[index].points.values())))
-        possible = listing([output_text(label) for label in self._possible], "or")
+        possible = listing(self._possible, "or", self.model.output_text)
         lines = [f"It could still be {possible}. " * (len(self._possible) > 1)]
         lines[0] += f"{column_text(name)} bears on {count_text(len(waiting), 'open rule')}:"
-        lines += [f"  Rule {index + 1}: {rules[index]}" for index in waiting[:_MOST_RULES_SHOWN]]
+        for index in waiting[:_MOST_RULES_SHOWN]:
+            lines.append(f"  Rule {index + 1}: {self.model.rule_text(rules[index])}")
         return "\n".join(lines)
 
     def explanation(self) -> Explanation:
         """The explanation for the facts so far, with those never asked for taken as missing."""
-        return explain(self.model, [self.facts])[0]
+        explanation = explain(self.model, [self.facts])[0]
+        # A fact that was never asked for is unknown, which is no gap.
+        gaps = {name: text for name, text in explanation.gaps.items() if name in self.facts}
+        return replace(explanation, gaps=gaps)
 
     def run(
         self, ask: Callable[[str], str] | None = None, say: Callable[[str], object] = print
@@ -134,7 +140,7 @@ class Consultation:
                     self.answer(reply)
             except ValueError as error:
                 say(str(error))
-        say(f"Decision: {output_text(self.prediction)}")
+        say(f"Decision: {self.model.output_text(self.prediction)}")
         for reason in self.explanation().reasons:
             if reason.values.keys() <= self.facts.keys():
                 say(f"  {reason.text}")
@@ -184,10 +190,10 @@ def consult(model: Any) -> Consultation:
 
     >>> import ruleml
     >>> case = ruleml.consult(ruleml.parse('''
-    ... Test 1: reject? Start at -2
+    ... Above 0 is reject, otherwise accept
+    ... Start at -2
     ...   +5 if age > 60
-    ...   +3 if member is false and debt > 900
-    ... Otherwise: accept'''))
+    ...   +3 if member is false and debt > 900'''))
     >>> print(case.question)
     What is age? (a number)
     >>> case.answer(71).prediction

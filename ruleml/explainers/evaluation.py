@@ -25,9 +25,10 @@ from ruleml.model import (
 )
 from ruleml.model.matcher import Rows
 
-# Two rules are alike if this much of the rows that either matches are matched by both.
+# Two rules are alike if both match this much of the rows that either matches, and both leave out
+# this much of the rows that either leaves out.
 _ALIKE = 0.95
-# Rules with different patterns can share fewer rows than this by chance.
+# Rules with different patterns can match, or leave out, fewer rows than this by chance.
 _FEWEST_TELLING_ROWS = 5
 _MOST_NAMED = 5
 
@@ -43,8 +44,9 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFr
       list or a chain of tests, those are the rows that get as far as the rule.
     - `precision`: the share of them on which its strongest claim is right; `lift`: that, over the
       claim's share in all rows.
-    - `never_fires`; `repeats` and `contradicts`: the other rules that match the same rows (95% of
-      them, or by having the same pattern), and agree or disagree with it. Trees are not compared.
+    - `never_fires`; `repeats` and `contradicts`: the other rules that match the same rows and
+      leave out the same rows (95% of each, or by having the same pattern), and agree or disagree
+      with it. Trees are not compared.
     - `remark`: the same in words, with rules numbered from 1.
     """
     model = model_of(model)
@@ -129,10 +131,12 @@ def _alike_pairs(model: RuleModel, rules: list[Rule], data: Rows) -> Iterator[tu
     order = np.argsort(sizes, kind="stable")
     bits, sizes = bits[order], sizes[order]
     # Only rules of nearly one size can be alike.
-    for place in np.flatnonzero(sizes >= _FEWEST_TELLING_ROWS):
+    for place in np.flatnonzero(np.minimum(sizes, data.n_rows - sizes) >= _FEWEST_TELLING_ROWS):
         near = slice(place + 1, np.searchsorted(sizes, sizes[place] / _ALIKE, "right"))
         both = np.bitwise_count(bits[near] & bits[place]).sum(axis=1, dtype=np.int64)
-        for other in order[near][both >= _ALIKE * (sizes[near] + sizes[place] - both)]:
+        either = sizes[near] + sizes[place] - both
+        agree = (both >= _ALIKE * either) & (data.n_rows - either >= _ALIKE * (data.n_rows - both))
+        for other in order[near][agree]:
             yield from ((first, second) for first in twins[order[place]] for second in twins[other])
 
 

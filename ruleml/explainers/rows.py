@@ -13,6 +13,7 @@ from ruleml.data.sources import one_row
 from ruleml.data.table import Table
 from ruleml.explainers.changes import smallest_change
 from ruleml.explainers.distinctions import Ranges, column_ranges
+from ruleml.explainers.gaps import Gaps
 from ruleml.explainers.influence import counting, node_means, rows_of
 from ruleml.explainers.sentences import conclusion, condition_sentence, listing
 from ruleml.kernels.bits import unpack
@@ -23,6 +24,7 @@ from ruleml.model import (
     InstanceCount,
     OnDemand,
     OutputName,
+    Pattern,
     Reason,
     RuleModel,
     ScoreTest,
@@ -30,6 +32,7 @@ from ruleml.model import (
     cover,
     model_of,
 )
+from ruleml.model.comments import contrary_text
 from ruleml.model.literals import count_text, output_text
 from ruleml.model.matcher import Rows
 
@@ -45,11 +48,14 @@ def explain(model: Any, X: Any) -> Sequence[Explanation]:
     or a dict.
 
     >>> import ruleml
-    >>> model = ruleml.parse("Test 1: reject? Start at -2\\n +5 if age > 60\\nOtherwise: accept")
+    >>> model = ruleml.parse('''
+    ... Above 0 is loan = reject, otherwise accept
+    ... Start at -2
+    ...   +5 if age > 60''')
     >>> print(ruleml.explain(model, {"age": 71})[0])
     Prediction: reject (probability 92%)
       Rule 1 gives +5 for reject, because age is 71 (over 60).
-    Test 1, reject? -2 at the start + 5 = 3: above 0, so yes.
+    Score: -2 at the start + 5 = 3: above 0, so loan = reject.
     It would be accept if age were 60.
     """
     model = getattr(model, "best_estimator_", model)
@@ -72,6 +78,10 @@ class _Explainer:
     @cached_property
     def ranges(self) -> list[Ranges]:
         return column_ranges(self.model)
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.model)
 
     def explanation(self, index: int) -> Explanation:
         model = self.model
@@ -104,6 +114,8 @@ class _Explainer:
             probability,
             None if model.multilabel or model.bags else lambda: self._change(table),
             OnDemand(len(leaf_rules), lambda place: model.rules[leaf_rules[place]]),
+            self.gaps.sentences(table, reasons),
+            model.target,
         )
 
     def _change(self, table: Table) -> Change | None:
@@ -117,20 +129,24 @@ class _Explainer:
         for condition in rule.pattern:
             if isinstance(condition, ScoreTest):
                 limit = f"{'over' if condition.above else 'at most'} {condition.points}"
-                name = output_text(condition.output)
+                name = self.model.output_text(condition.output)
                 causes.append(f"the score for {name} is {sums[condition.output]} ({limit})")
             elif isinstance(condition, InstanceCount):
                 bits = cover([condition.pattern], table)[0]
                 found = np.flatnonzero(unpack(bits, table.n_rows)).tolist()
-                places = f": at {listing([*map(str, found)])}" if found else ""
-                causes.append(f"{condition} ({len(found)} of {table.n_rows}{places})")
+                places = f": at {listing(found)}" if found else ""
+                causes.append(
+                    f"{condition.text(whole=False)} ({len(found)} of {table.n_rows}{places})"
+                )
                 instances += found
             else:
                 causes.append(condition_sentence(condition, row[condition.column]))
         because = f"because {' and '.join(causes)}" if causes else "with no condition"
         values = {name: row[name] for name in rule.pattern.columns if name in row}
-        text = f"Rule {index + 1} gives {rule.head_text()}, {because}."
-        return Reason(text, rule, index, values, tuple(dict.fromkeys(instances)))
+        mark = contrary_text(self.model, rule)
+        head = self.model.head_text(rule) + (f" ({mark})" if mark else "")
+        text, facts = f"Rule {index + 1} gives {head}, {because}.", {"contrary": bool(mark)}
+        return Reason(text, rule, index, values, tuple(dict.fromkeys(instances)), facts)
 
     def _leaves(self, fired: list[int]) -> dict[int, tuple[Tree, int]]:
         """The tree and the node of each fired rule that is a leaf."""
@@ -170,17 +186,21 @@ class _Explainer:
             own = [tests for (output, _), tests in gains.items() if output == name]
             own.sort(key=lambda tests: -abs(sum(tests.values())))
             count = max(2, _MOST_FOREST_REASONS // len(names))
-            reasons += [_column_reason(name, tests, row) for tests in own[:count]]
+            reasons += [_column_reason(self.model, name, tests, row) for tests in own[:count]]
         return reasons
 
 
 def _column_reason(
-    name: OutputName, tests: dict[ColumnCondition, float], row: dict[str, Value | None]
+    model: RuleModel,
+    name: OutputName,
+    tests: dict[ColumnCondition, float],
+    row: dict[str, Value | None],
 ) -> Reason:
     gain = round(sum(tests.values()))
     main = max(tests, key=lambda condition: tests[condition] * (1 if gain >= 0 else -1))
     others = f", with {count_text(len(tests) - 1, 'other test')} on it" if len(tests) > 1 else ""
     cause = condition_sentence(main, row[main.column])
-    text = f"{gain:+} for {output_text(name)} beside an average row, because {cause}{others}."
-    facts = {"output": output_text(name), "gain": gain, "pattern": str(main)}
+    head = f"{gain:+} for {model.output_text(name)}"
+    text = f"{head} beside an average row, because {cause}{others}."
+    facts = {"output": output_text(name), "gain": gain, "pattern": Pattern([main]).summary()}
     return Reason(text, values={main.column: row[main.column]}, facts=facts)

@@ -1,7 +1,8 @@
 """Rules and sums, told for one row so that someone who does not program can check them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from ruleml.model import (
     RuleModel,
 )
 from ruleml.model.explanation import values_text
-from ruleml.model.literals import count_text, output_text, value_text
+from ruleml.model.literals import count_text, value_text
 
 _MOST_TERMS = 8
 _MOST_LISTED = 10
@@ -54,20 +55,23 @@ def condition_sentence(condition: ColumnCondition, value: Value | None) -> str:
         ]
         return f"{fact} ({', '.join(ends)})"
     if isinstance(condition, Membership) and (condition.negated or len(condition.values) > 1):
-        listed = listing([value_text(category) for category in condition.values], "or")
+        listed = listing(condition.values, "or", value_text)
         return f"{fact} ({'not' if condition.negated else 'one of'} {listed})"
     return f"{fact} (not missing)" if isinstance(condition, Presence) else fact
 
 
-def listing(items: Sequence[str], last_word: str = "and") -> str:
-    if len(items) > _MOST_LISTED:
-        items = [*items[: _MOST_LISTED - 1], f"{len(items) - _MOST_LISTED + 1:,} more"]
-    return f"{', '.join(items[:-1])} {last_word} {items[-1]}" if len(items) > 1 else "".join(items)
+def listing(items: Sequence[Any], last_word: str = "and", spell: Callable[[Any], str] = str) -> str:
+    """As in "a, b and c". A long list ends with a count of the rest."""
+    shown = items if len(items) <= _MOST_LISTED else items[: _MOST_LISTED - 1]
+    texts = [*map(spell, shown), *[f"{len(items) - len(shown):,} more"] * (len(shown) < len(items))]
+    return f"{', '.join(texts[:-1])} {last_word} {texts[-1]}" if len(texts) > 1 else "".join(texts)
 
 
 def conclusion(model: RuleModel, rules: Sequence[Rule] | None, scores: np.ndarray) -> str:
     """The sums and the decision. `rules` are those that fired, or None to leave the terms out."""
     sums = _Sums(model, rules, scores)
+    if model.is_single_score:
+        return _single_score(model, sums)
     if model.decision is Decision.FIRST_POSITIVE:
         return "\n".join(_walk(model, sums))
     return "\n".join(_highest(model, sums) if model.decision.picks_one else _labels(model, sums))
@@ -75,7 +79,7 @@ def conclusion(model: RuleModel, rules: Sequence[Rule] | None, scores: np.ndarra
 
 class _Sums:
     def __init__(self, model: RuleModel, rules: Sequence[Rule] | None, scores: np.ndarray) -> None:
-        self.scores = scores
+        self.model, self.scores = model, scores
         self.of: Mapping[OutputName, int] = dict(
             zip(model.output_index, scores[0].tolist(), strict=True)
         )
@@ -96,11 +100,17 @@ class _Sums:
         return f"{output.start} at the start{steps} = {total}"
 
     def line(self, output: Output) -> str:
-        return f"Score for {output_text(output.name)}: {self.text(output)}"
+        return f"Score for {self.model.output_text(output.name)}: {self.text(output)}"
 
 
 def _signed(points: int) -> str:
     return f"{'-' if points < 0 else '+'} {abs(points)}"
+
+
+def _single_score(model: RuleModel, sums: _Sums) -> str:
+    winner = int(model.decider.winners(sums.scores)[0])
+    answer = model.output_text(model.answers[winner].name, full=True)
+    return f"Score: {sums.text(model.answers[0])}: {'not ' * winner}above 0, so {answer}."
 
 
 def _walk(model: RuleModel, sums: _Sums) -> list[str]:
@@ -109,15 +119,16 @@ def _walk(model: RuleModel, sums: _Sums) -> list[str]:
     quiet = [n for n, test in walked if test.name not in sums.terms and n <= winner]
     quiet = quiet if len(quiet) > 3 else []
     lines = [
-        f"Test {number}, {output_text(test.name)}? {sums.text(test)}: "
+        f"Test {number}, {model.output_text(test.name)}? {sums.text(test)}: "
         + ("above 0, so yes." if number > winner else "not above 0, so no.")
         for number, test in walked
         if number not in quiet
     ]
     if quiet:
-        lines.insert(0, f"Tests {listing([*map(str, quiet)])} stay at or below 0.")
+        lines.insert(0, f"Tests {listing(quiet)} stay at or below 0.")
     if winner == len(model.answers) - 1:
-        lines.append(f"No test is above 0, which leaves {output_text(model.answers[-1].name)}.")
+        last = model.output_text(model.answers[-1].name)
+        lines.append(f"No test is above 0, which leaves {last}." if walked else "")
     return lines
 
 
@@ -127,7 +138,7 @@ def _highest(model: RuleModel, sums: _Sums) -> list[str]:
     verdict = "is listed first of those that tie" if tied else "has the highest score"
     return [
         *(f"{sums.line(o)}." for o in (best, *rivals[:2])),
-        f"{output_text(best.name)} {verdict}.",
+        f"{model.output_text(best.name)} {verdict}.",
     ]
 
 
@@ -149,6 +160,6 @@ def _labels(model: RuleModel, sums: _Sums) -> list[str]:
         lines.insert(
             0, f"The label count is {expected}, which calls for {count_text(n_chosen, 'label')}."
         )
-    if always := [output_text(output.name) for output in model.answers if output.constant]:
+    if always := [model.output_text(output.name) for output in model.answers if output.constant]:
         lines.append(f"Always on: {listing(always)}.")
     return lines

@@ -27,7 +27,7 @@ from ruleml.model import (
 )
 from ruleml.model.conditions import Bound
 from ruleml.model.literals import column_text, output_text
-from ruleml.model.printing import ADD_ALL, DECISION_SENTENCES, FIRST_MATCH, headline
+from ruleml.model.printing import ADD_ALL, FIRST_MATCH, decision_lines, headline
 from ruleml.model.program import scores_read
 
 MOST_RULES = 1_000_000
@@ -178,12 +178,9 @@ class Plan:
     def summary(self) -> list[str]:
         """Lines that say what the model is and how it decides, for the header."""
         model = self.model
-        lines = [
-            f"Exported from ruleml. It predicts {headline(model)}.",
-            *DECISION_SENTENCES[model.decision, model.min_labels].splitlines(),
-        ]
-        if model.decision is Decision.FIRST_POSITIVE:
-            lines.append(f"If none is, the answer is {output_text(model.answers[-1].name)}.")
+        lines = [f"Exported from ruleml. It predicts {headline(model)}.", *decision_lines(model)]
+        if model.decision is Decision.FIRST_POSITIVE and len(model.answers) > 2:
+            lines.append(f"If none is, the answer is {model.output_text(model.answers[-1].name)}.")
         return lines
 
     @property

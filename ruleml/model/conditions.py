@@ -18,6 +18,9 @@ Bound = int | float | date
 
 # A share of a bag's instances is a whole number of these parts, so engines compare integers.
 SHARE_PARTS = 10**6
+# A summary shows a larger set as a sample and a count.
+LARGEST_SHOWN_SET = 50
+_SAMPLE = 10
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,12 @@ class Membership:
         return len(self.values)
 
     def __str__(self) -> str:
-        listed = ", ".join(map(value_text, self.values))
+        return self.text(whole=True)
+
+    def text(self, whole: bool) -> str:
+        shown = self.values if whole or self.size <= LARGEST_SHOWN_SET else self.values[:_SAMPLE]
+        listed = ", ".join(map(value_text, shown))
+        listed += f" and {self.size - len(shown):,} more" * (len(shown) < self.size)
         if len(self.values) == 1:
             test = f"{'!=' if self.negated else '='} {listed}"
         else:
@@ -179,6 +187,9 @@ class InstanceCount:
         return max(1, self.pattern.size)
 
     def __str__(self) -> str:
+        return self.text(whole=True)
+
+    def text(self, whole: bool) -> str:
         low, high = self.at_least, self.below
         if self.share:
             limits = [f"at least {_percent(low)}"] if low or high is None else []
@@ -191,7 +202,7 @@ class InstanceCount:
         else:
             amount, singular = f"{low} to {high - 1}" if low else f"at most {high - 1}", high == 2
         verb = "instance has" if singular else "instances have"
-        return f"{amount} {verb} {self.pattern or 'any values'}"
+        return f"{amount} {verb} {self.pattern.text(whole) if self.pattern else 'any values'}"
 
 
 ColumnCondition = Interval | Membership | Truth | Presence
@@ -247,9 +258,17 @@ class Pattern:
         return list(dict.fromkeys(condition.column for condition in self.column_conditions()))
 
     def __str__(self) -> str:
-        if len(self.conditions) == 1:
-            return str(self.conditions[0])
-        parts = (f"({c})" if _needs_brackets(c) else str(c) for c in self.conditions)
+        return self.text(whole=True)
+
+    def summary(self) -> str:
+        """Its text, in which a very long set ends with a count of the rest."""
+        return self.text(whole=False)
+
+    def text(self, whole: bool) -> str:
+        parts = []
+        for c in self.conditions:
+            text = c.text(whole) if isinstance(c, Membership | InstanceCount) else str(c)
+            parts.append(f"({text})" if len(self) > 1 and _needs_brackets(c) else text)
         return " and ".join(parts) or "always"
 
     def __repr__(self) -> str:

@@ -29,13 +29,18 @@ class Decision(StrEnum):
 
 
 class Link(StrEnum):
-    """How scores become probabilities. `printing.LINK_FORMULAS` spells each one out."""
+    """How scores become probabilities. `legend.LINK_FORMULAS` spells each one out."""
 
     SOFTMAX = "softmax"
     SIGMOID = "sigmoid"
     FREQUENCY = "frequency"
     CHAIN = "chain"
     PRODUCT = "product"
+
+    @property
+    def is_log_odds(self) -> bool:
+        """Whether points add to the logarithm of the odds."""
+        return self is not Link.FREQUENCY
 
 
 # The first link of each is its default. For one answer, all but PRODUCT make the winner the
@@ -96,6 +101,12 @@ class Decider:
         if len(self.free):
             flags[:, self.free] = self._free_labels(scores)
         return flags
+
+    def chosen(self, scores: np.ndarray) -> list[int]:
+        """For the scores of one row, the places of the outputs that are picked."""
+        if self.decision.picks_one:
+            return self.winners(scores).tolist()
+        return np.flatnonzero(self.answers(scores)[0]).tolist()
 
     def label_counts(self, scores: np.ndarray) -> np.ndarray:
         """Under TOP_K, each row's k."""

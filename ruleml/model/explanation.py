@@ -9,10 +9,18 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from ruleml.data.columns import Value
-from ruleml.model.literals import column_text, output_text, percent_text, value_text
+from ruleml.model.literals import (
+    class_text,
+    column_text,
+    label_text,
+    output_text,
+    percent_text,
+    value_text,
+)
 from ruleml.model.rules import Rule
 
 _MOST_PRINTED_REASONS = 25
+_MOST_PRINTED_GAPS = 5
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class Reason:
         if self.rule is not None:
             points = {output_text(name): gain for name, gain in self.rule.points.items()}
             number = None if self.index is None else self.index + 1  # as in the text
-            record |= {"rule": number, "pattern": str(self.rule.pattern), "points": points}
+            record |= {"rule": number, "pattern": self.rule.pattern.summary(), "points": points}
         return _plain(record | {"values": self.values, "instances": self.instances})
 
 
@@ -45,9 +53,11 @@ class Change:
 
     values: Mapping[str, Value | None]
     prediction: Any
+    target: str | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return f"It would be {output_text(self.prediction)} if {values_text(self.values, 'were')}."
+        answer = prediction_text(self.prediction, self.target)
+        return f"It would be {answer} if {values_text(self.values, 'were')}."
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,6 +76,8 @@ class Explanation:
         The sum for each output.
     probability : float or None
         That of the predicted class.
+    gaps : mapping
+        For each column that the model reads and the row lacks, a sentence on what that means.
     """
 
     prediction: Any
@@ -75,6 +87,8 @@ class Explanation:
     probability: float | None = None
     find_change: Callable[[], Change | None] | None = field(default=None, compare=False)
     leaves: Sequence[Rule] = field(default=(), compare=False)
+    gaps: Mapping[str, str] = field(default_factory=dict)
+    target: str | None = None
 
     @property
     def rules(self) -> list[Rule]:
@@ -93,11 +107,17 @@ class Explanation:
 
     @property
     def headline(self) -> str:
-        if isinstance(self.prediction, tuple):
-            return f"Prediction: {', '.join(map(output_text, self.prediction)) or 'no label'}"
         share = self.probability
         chance = "" if share is None else f" (probability {percent_text(share)})"
-        return f"Prediction: {output_text(self.prediction)}{chance}"
+        return f"Prediction: {prediction_text(self.prediction, self.target)}{chance}"
+
+    @property
+    def gap_lines(self) -> list[str]:
+        """The sentences of the first few `gaps`, and a count of the rest."""
+        lines, more = list(self.gaps.values()), len(self.gaps) - _MOST_PRINTED_GAPS
+        if more > 1:
+            lines[-more:] = [f"{more:,} more columns have gaps, listed in .gaps"]
+        return lines
 
     def to_dict(self) -> dict[str, Any]:
         """The same as plain data, ready for JSON. Dates become ISO 8601 text."""
@@ -106,6 +126,7 @@ class Explanation:
             "prediction": self.prediction,
             "probability": self.probability,
             "reasons": [reason.to_dict() for reason in self.reasons],
+            "gaps": self.gaps,
             "scores": {output_text(name): score for name, score in self.scores.items()},
             "conclusion": self.conclusion,
             "change": change and {"values": change.values, "prediction": change.prediction},
@@ -117,6 +138,7 @@ class Explanation:
         lines = [self.headline, *("  " + r.text.replace("\n", "\n    ") for r in shown)]
         if len(self.reasons) > len(shown):
             lines.append(f"  ... and {len(self.reasons) - len(shown):,} more, listed in .reasons")
+        lines += [f"  {line}" for line in self.gap_lines]
         return "\n".join(filter(None, [*lines, self.conclusion, str(self.change or "")]))
 
     def __repr__(self) -> str:
@@ -137,6 +159,13 @@ class SelfExplaining(Protocol):
 
     def explain(self, X: Any) -> Sequence[Explanation]:
         """One explanation a row or bag, made on demand (see `OnDemand`)."""
+
+
+def prediction_text(prediction: Any, target: str | None) -> str:
+    """A class or some labels. A class that is a bare value follows the `target`, if it is known."""
+    if isinstance(prediction, tuple):
+        return ", ".join(map(label_text, prediction)) or "no label"
+    return output_text(prediction) if target is None else class_text(prediction, target)
 
 
 def values_text(values: Mapping[str, Value | None], verb: str = "is") -> str:

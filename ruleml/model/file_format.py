@@ -134,6 +134,7 @@ class OutputRecord(Record):
     threshold: Int32 = 0
     constant: bool | None = None
     evidence: EvidenceRecord | None = None
+    note: str = ""
 
 
 class ModelRecord(Record):

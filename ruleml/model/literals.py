@@ -8,8 +8,14 @@ from ruleml.data.columns import Value
 from ruleml.data.target import Label
 
 WORD = r"[^\W\d]\w*"
+# Text, a column's name or a helper's name, as the printout quotes them.
+QUOTED = r'"(?:[^"\\]|\\.)*+"|`(?:[^`\\]|\\.)*+`|\[(?:[^\]\\]|\\.)*+\]'
+# The mark of points that go against their rule's own rows.
+CONTRARY = "only given the other rules"
+
 _RESERVED = frozenset(
     {"always", "and", "except", "false", "for", "if", "in", "is", "missing", "not", "or", "true"}
+    | {"then"}
 )
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\\": "\\"}
 _UNESCAPES = {letter: character for character, letter in _ESCAPES.items()}
@@ -51,6 +57,28 @@ def output_text(name: OutputName) -> str:
     if isinstance(name, tuple):
         return "{" + ", ".join(map(output_text, name)) + "}"
     return name if isinstance(name, str) and _is_plain(name) else value_text(name)
+
+
+def is_bare_value(name: OutputName) -> bool:
+    """Whether a class or label is a number or a truth value, which alone says nothing."""
+    if isinstance(name, str):
+        return bool(re.fullmatch(r"[-+]?[\d.]+", name))
+    return isinstance(name, Label)
+
+
+def class_text(name: OutputName, target: str, full: bool = False) -> str:
+    """A class, after the target's name if it is a bare value or if `full`.
+
+    >>> class_text(1, "default"), class_text("late", "loan"), class_text("late", "loan", full=True)
+    ('default = 1', 'late', 'loan = late')
+    """
+    named = is_bare_value(name) or (full and isinstance(name, str))
+    return f"{column_text(target)} = {output_text(name)}" if named else output_text(name)
+
+
+def label_text(name: OutputName) -> str:
+    """A label, called one if it is a number."""
+    return f"label {name}" if type(name) in (int, float) else output_text(name)
 
 
 def unquote(quoted: str) -> str:

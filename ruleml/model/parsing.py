@@ -1,6 +1,5 @@
 """Reading rule text: a printout, perhaps edited, or rules written by hand."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,19 +10,16 @@ from ruleml.data.target import Label
 from ruleml.model.checks import check_subject
 from ruleml.model.conditions import InstanceCount, Pattern
 from ruleml.model.decisions import LABEL_COUNT, LINKS, Decision, Link
-from ruleml.model.literals import WORD, Helper, OutputName, output_text
+from ruleml.model.literals import Helper, OutputName, output_text
 from ruleml.model.pattern_parsing import PatternReader
-from ruleml.model.printing import ADD_ALL, DECISION_SENTENCES, FIRST_MATCH, SUMMARY_NOTICE
+from ruleml.model.printing import ADD_ALL, DECISION_SENTENCES, FIRST_MATCH
 from ruleml.model.rule_model import RuleModel
 from ruleml.model.rules import Output, Rule, RuleGroup, check_points
+from ruleml.model.statements import split_text
 from ruleml.model.tokens import Cursor, ParseError, Token, split_line
 
 MOST_CHARACTERS = 200_000_000
 
-_HEADLINE = re.compile(rf"({WORD}|`(?:[^`\\]|\\.)*+`): [0-9,]+ (class|label)(e?s)?\b.*")
-_SENTENCE_LINES = {
-    line.lower() for sentence in DECISION_SENTENCES.values() for line in sentence.split("\n")
-}
 _DECISIONS = {sentence.lower(): choice for choice, sentence in DECISION_SENTENCES.items()}
 
 
@@ -34,9 +30,8 @@ def parse(text: str) -> RuleModel:
     measures the rules afresh. A slip raises `ParseError`, a ValueError with a line and a column.
 
     >>> model = parse('''
-    ... Test 1: reject? Start at 0
+    ... Above 0 is reject, otherwise accept
     ...   +1 if age > 60 and region != "north"
-    ... Otherwise: accept
     ... ''')
     >>> model.predict([{"age": 70, "region": "south"}, {"age": 70}]).tolist()
     ['reject', 'accept']
@@ -66,8 +61,8 @@ class _ModelReader:
     """Reads what declares names first, so that every later slip is found at its own line."""
 
     def __init__(self, text: str) -> None:
-        self.target, self.prose = "y", list[tuple[int, str]]()
-        self.statements = self._split(text)
+        self.target, self.prose, self.statements = split_text(text)
+        self.has_cutoff_line = False
         self.classes: list[Label] = []
         self.multilabel, self.bags = False, False
         self.label_sets: list[OutputName] = []
@@ -90,6 +85,8 @@ class _ModelReader:
             "columns :": self._columns,
             "instance columns :": self._instance_columns,
             "otherwise :": self._otherwise,
+            "add up the points . above": self._cutoff,
+            "above": self._cutoff,
         }
         declared = set()
         for cursor in self.statements:
@@ -103,9 +100,12 @@ class _ModelReader:
         decision, min_labels = self._decision()
         self._declare_outputs(decision)
         self.patterns = PatternReader(self.schema, self._output)
+        self.owner = self.usual_owner = self.tests[0] if self.has_cutoff_line else None
         for cursor in self.statements:
             if cursor in declared:
-                self.owner = None  # a rule below this line no longer stands under a test
+                self.owner = (
+                    self.usual_owner
+                )  # a rule below this line no longer stands under a test
                 continue
             with cursor.blaming(cursor.peek()):
                 self._statement(cursor)
@@ -118,29 +118,8 @@ class _ModelReader:
             self.link or LINKS[decision][0],
             min_labels,
             self.bags,
-            self.target,
+            "y" if self.target is None else self.target,
         )
-
-    def _split(self, text: str) -> list[Cursor]:
-        """Set the prose aside, and join the lines that go on after a comma."""
-        statements: list[Cursor] = []
-        tokens: list[Token] = []
-        for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
-            plain = " ".join(line.split())
-            if not (statements or tokens or self.prose) and _HEADLINE.fullmatch(line.strip()):
-                self.target = Cursor(split_line(line, number)[0]).name()
-                if SUMMARY_NOTICE in text:
-                    problem = "This is only a summary of a model. Parse its to_text() instead."
-                    raise ParseError(problem, number, 1, line)
-            elif plain.lower() in _SENTENCE_LINES or plain.lower().startswith("add up "):
-                self.prose.append((number, plain))
-            else:
-                more, comment = split_line(line, number)
-                tokens += more
-                if more and tokens[-1].key != ",":
-                    statements.append(Cursor(tokens, comment))
-                    tokens = []
-        return [*statements, Cursor(tokens)] if tokens else statements
 
     def _decision(self) -> tuple[Decision, int]:
         if not self.prose:
@@ -165,7 +144,9 @@ class _ModelReader:
         self.multilabel = True
 
     def _declare_test(self, cursor: Cursor) -> None:
-        token, name = cursor.peek(), cursor.output()
+        token, name = cursor.peek(), self._name(cursor)
+        if self.has_cutoff_line:
+            cursor.fail('A model has either tests or one line "Above ...". Remove one.', token)
         if name in self.tests:
             cursor.fail(f"{output_text(name)} has a test already. Put its rules under one.", token)
         self.tests.append(name)
@@ -173,7 +154,31 @@ class _ModelReader:
     def _otherwise(self, cursor: Cursor) -> None:
         if self.otherwise is not None:
             cursor.fail('There is an "Otherwise:" already. Remove one.')
-        self.otherwise_token, self.otherwise = cursor.peek(), cursor.output()
+        self.otherwise_token, self.otherwise = cursor.peek(), self._name(cursor)
+
+    def _cutoff(self, cursor: Cursor) -> None:
+        if self.tests:
+            cursor.fail('A model has either tests or one line "Above ...". Remove one.')
+        cursor.drop_full_stop()
+        if cursor.integer("whole points"):
+            cursor.fail("The cut-off is 0.")
+        cursor.expect("is")
+        self._declare_test(cursor)
+        self.has_cutoff_line = True
+        if cursor.accept(", otherwise", "; otherwise"):
+            self._otherwise(cursor)
+
+    def _name(self, cursor: Cursor) -> OutputName:
+        """An output, perhaps written as `target = class` or `label 3`."""
+        if cursor.sees("=", 1):
+            token, target = cursor.peek(), cursor.name()
+            if self.target not in (None, target):
+                cursor.fail(f"The target is {self.target!r}. Spell it alike everywhere.", token)
+            self.target = target
+            cursor.expect("=")
+        elif cursor.sees("label NUMBER"):
+            cursor.expect("label")
+        return cursor.output()
 
     def _columns(self, cursor: Cursor) -> None:
         if self.schema:
@@ -236,7 +241,7 @@ class _ModelReader:
             raise ParseError(problem, token.line, token.column, token.source)
 
     def _output(self, cursor: Cursor) -> OutputName:
-        token, name = cursor.peek(), cursor.output()
+        token, name = cursor.peek(), self._name(cursor)
         if name not in self.outputs or name not in self.listed:
             known = [output_text(known) for known in self.outputs if known in self.listed]
             hint = did_you_mean(output_text(name), known) or " Add it to the list at the end."
@@ -244,7 +249,7 @@ class _ModelReader:
         return self.outputs[name].name
 
     def _statement(self, cursor: Cursor) -> None:
-        if cursor.sees("NUMBER"):
+        if cursor.sees("NUMBER") or cursor.sees("if") or cursor.sees("always NUMBER"):
             return self._rule(cursor)
         if self.is_chain and cursor.accept("test NUMBER :", "test :"):
             self._open_own_group(cursor, "?")
@@ -253,10 +258,11 @@ class _ModelReader:
         elif header := cursor.accept(ADD_ALL.lower(), FIRST_MATCH.lower()):
             cursor.accept(":")
             self.groups.append(([], header == FIRST_MATCH.lower()))
-            self.owner = None
+            self.owner = self.usual_owner
         elif cursor.accept("start at"):
-            for name, points in cursor.listed(lambda: self._amount(cursor, self.owner)):
-                self._start(name, points)
+            starts = cursor.listed(lambda: self._amount(cursor, self.owner))
+            for name, points in starts:
+                self._start(name, points, cursor.comment if len(starts) == 1 else "")
         elif field := cursor.accept("scale :", "threshold :"):
             self._set_each(cursor, field.split()[0])
         elif constant := cursor.accept("always :", "never :"):
@@ -272,7 +278,7 @@ class _ModelReader:
         self.owner = self._output(cursor)
         cursor.expect(sign)
         if cursor.accept("start at"):
-            self._start(self.owner, cursor.integer("whole points"))
+            self._start(self.owner, cursor.integer("whole points"), cursor.comment)
         self.groups.append(([], False))
 
     def _set_each(self, cursor: Cursor, field: str) -> None:
@@ -287,11 +293,11 @@ class _ModelReader:
     def _set(self, name: OutputName, **fields: Any) -> None:
         self.outputs[name] = replace(self.outputs[name], **fields)
 
-    def _start(self, name: OutputName, points: int) -> None:
+    def _start(self, name: OutputName, points: int, note: str) -> None:
         if name in self.started:
             raise ValueError(f"{output_text(name)} has a start already. Remove one.")
         self.started.add(name)
-        self._set(name, start=points)
+        self._set(name, start=points, note=note)
 
     def _amount(self, cursor: Cursor, owner: OutputName | None = None) -> tuple[OutputName, int]:
         points = check_points(cursor.integer("whole points"))
@@ -301,18 +307,29 @@ class _ModelReader:
             cursor.expected('"for" and who gets the points, as this line stands under no test')
         return owner, points
 
-    def _rule(self, cursor: Cursor) -> None:
-        heads: list[tuple[OutputName, int]] = []
-        if cursor.peek().text in ("+0", "0") and cursor.peek(1).key in ("if", "always"):
+    def _heads(self, cursor: Cursor) -> dict[OutputName, int]:
+        if cursor.peek().text in ("+0", "0") and cursor.peek(1).key in ("if", "always", "(", "END"):
             cursor.integer()
-        else:
-            heads = cursor.listed(lambda: self._amount(cursor, self.owner))
+            return {}
+        heads = cursor.listed(lambda: self._amount(cursor, self.owner))
         if len(points := dict(heads)) < len(heads):
             raise ValueError("This rule names an output twice. Give it one sum.")
         if self.is_chain and points.get(self.otherwise):  # type: ignore[arg-type]
             raise ValueError('The class after "Otherwise:" has no test, so it cannot take points.')
-        always = cursor.expect("if", "always") == "always"
-        pattern = Pattern() if always else self.patterns.pattern(cursor)
+        return points
+
+    def _rule(self, cursor: Cursor) -> None:
+        if cursor.accept("always"):
+            pattern, points = Pattern(), self._heads(cursor)
+        elif cursor.accept("if"):
+            pattern = self.patterns.pattern(cursor)
+            if not cursor.accept("then"):
+                cursor.expected('"and" or "then"')
+            points = self._heads(cursor)
+        else:
+            points = self._heads(cursor)
+            always = cursor.expect("if", "always") == "always"
+            pattern = Pattern() if always else self.patterns.pattern(cursor)
         cursor.finish('"and" or the end of the line')
         if not self.schema and any(isinstance(c, InstanceCount) for c in pattern):
             self.bags = True

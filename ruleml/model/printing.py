@@ -1,14 +1,16 @@
 """A model as text. `parsing` reads it back."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ruleml.model.decisions import Decision, Link
+from ruleml.model.comments import compared_class, start_comment
+from ruleml.model.decisions import Decision
+from ruleml.model.legend import LEGEND_WIDTH, legend, listed
 from ruleml.model.literals import OutputName, column_text, count_text, output_text
-from ruleml.model.program import Group
-from ruleml.model.rules import Output, Rule
+from ruleml.model.rules import Output
 from ruleml.model.tree import Tree
+from ruleml.model.wrapping import LINE_WIDTH, Statement, lay_out
 
 if TYPE_CHECKING:
     from ruleml.model.rule_model import RuleModel
@@ -28,22 +30,12 @@ DECISION_SENTENCES = {
     (Decision.TOP_K, 0): f"{_TOP_K}.",
     (Decision.TOP_K, 1): f"{_TOP_K}, and at least 1.",
 }
-# By link and whether the decision picks one output.
-LINK_FORMULAS = {
-    (Link.SOFTMAX, True): "in proportion to exp(score / scale)",
-    (Link.FREQUENCY, True): "in proportion to score + 1",
-    (Link.CHAIN, True): "in proportion to sigmoid(least margin on the way to the class / scale)",
-    (Link.PRODUCT, True): "a test passes sigmoid((score - 0.5) / scale) of what reaches it",
-    (Link.SIGMOID, False): "1 / (1 + exp(-score / scale))",
-    (Link.FREQUENCY, False): "(score + 1) / (scale + 2)",
-}
 ADD_ALL = "Add every rule that matches"
 FIRST_MATCH = "Take the first rule that matches"
+NO_RULES = "There are no rules"
 SUMMARY_NOTICE = "This is a summary. to_text() gives every rule."
 
-_LINE_WIDTH = 100
 _WIDEST_ALIGNED_HEAD = 28
-_WIDEST_ALIGNED_RULE = 76
 
 
 def headline(model: "RuleModel") -> str:
@@ -58,9 +50,30 @@ def headline(model: "RuleModel") -> str:
     return f"{column_text(model.target)}: {', '.join(parts)}"
 
 
+def decision_lines(model: "RuleModel") -> list[str]:
+    """How the rules lead to the answer."""
+    if model.is_single_score:
+        above, otherwise = (model.output_text(o.name, full=True) for o in model.answers)
+        return lay_out([Statement(cutoff_sentence(model, above, otherwise))])
+    if model.decision is Decision.FIRST_POSITIVE and len(model.answers) == 1:
+        return []
+    return DECISION_SENTENCES[model.decision, model.min_labels].splitlines()
+
+
+def cutoff_sentence(model: "RuleModel", above: str, otherwise: str) -> str:
+    """How a single score decides, given the names of its two answers."""
+    cutoff = model.answers[0].threshold
+    return f"Add up the points. Above {cutoff} is {above}, otherwise {otherwise}."
+
+
+def no_rules_text(model: "RuleModel", answer: str) -> str:
+    lead = f"{NO_RULES}, so every {'bag' if model.bags else 'row'} gets the same answer"
+    return f"{lead}: {answer}." if len(lead) + len(answer) + 3 <= LINE_WIDTH else f"{lead}."
+
+
 def full_text(model: "RuleModel") -> str:
-    body = _chain(model) if model.decision is Decision.FIRST_POSITIVE else _sections(model)
-    return "\n\n".join("\n".join(part) for part in (_opening(model), body, _legend(model)) if part)
+    parts = _opening(model), lay_out(_body(model)), lay_out(legend(model), LEGEND_WIDTH)
+    return "\n\n".join("\n".join(part) for part in parts if part)
 
 
 def summary(model: "RuleModel") -> str:
@@ -72,22 +85,50 @@ def summary(model: "RuleModel") -> str:
     if len(model.classes) > len(names):
         names.append(f"and {len(model.classes) - len(names):,} more")
     leaves = sum(len(tree.leaves) for tree in trees) / len(trees)
+    lists = [
+        *listed(f"They test {count_text(len(read), 'column')}. By number of trees:", columns),
+        *listed("Labels:" if model.multilabel else "Classes:", names),
+    ]
     lines = [
         *_opening(model),
         "",
         f"Each tree gives a row the points of one leaf, and has {leaves:,.0f} leaves on average.",
-        *_wrapped(f"They test {count_text(len(read), 'column')}. By number of trees:", columns),
-        *_wrapped("Labels:" if model.multilabel else "Classes:", names),
+        *lay_out(lists, LEGEND_WIDTH),
         SUMMARY_NOTICE,
     ]
     return "\n".join(lines)
 
 
 def _opening(model: "RuleModel") -> list[str]:
-    return [headline(model), DECISION_SENTENCES[model.decision, model.min_labels]]
+    lines = [headline(model), *decision_lines(model)]
+    if not model.groups:
+        names = model.answer_for({})
+        answer = ", ".join(model.output_text(name, full=True) for name in names)
+        lines.append(no_rules_text(model, answer or "no label"))
+    return lines
 
 
-def _chain(model: "RuleModel") -> list[str]:
+def _body(model: "RuleModel") -> list[Statement]:
+    if model.is_single_score:
+        return _single_score(model)
+    if model.decision is Decision.FIRST_POSITIVE:
+        return _chain(model)
+    return _sections(model, model.outputs)
+
+
+def _single_score(model: "RuleModel") -> list[Statement]:
+    score = model.outputs[0]
+    if len(model.outputs) > len(model.answers):
+        return _sections(model, model.outputs)
+    lines = [Statement(f"Start at {score.start}", start_comment(model, score))]
+    for place, group in enumerate(model.groups):
+        if group.first_match or len(model.groups) > 1:
+            lines.append(_group_title(model, place))
+        lines += _rules(model, place, name_outputs=False)
+    return lines
+
+
+def _chain(model: "RuleModel") -> list[Statement]:
     *tests, last = model.answers
     own = _own_groups(model)
     order = [model.output_index[name] for name in own]
@@ -100,98 +141,71 @@ def _chain(model: "RuleModel") -> list[str]:
         own = {}
     lines = []
     for number, test in enumerate(tests, 1):
-        lines.append(f"Test {number}: {output_text(test.name)}? Start at {test.start}")
-        lines += _rule_lines(model, own[test.name].rules, False) if test.name in own else []
-    lines.append(f"Otherwise: {output_text(last.name)}")
+        title = f"Test {number}: {model.output_text(test.name, full=True)}? Start at {test.start}"
+        lines.append(Statement(title, start_comment(model, test)))
+        lines += _rules(model, own[test.name], name_outputs=False) if test.name in own else []
+    lines.append(Statement(f"Otherwise: {model.output_text(last.name, full=True)}"))
     if not own and (rest := _sections(model, model.outputs[len(model.answers) :])):
-        lines += ["", *rest]
-    return _align_comments(lines)
+        lines += [Statement(""), *rest]
+    return lines
 
 
-def _sections(model: "RuleModel", unstarted: Sequence[Output] | None = None) -> list[str]:
-    outputs = {
-        output.name: output for output in (model.outputs if unstarted is None else unstarted)
-    }
+def _sections(model: "RuleModel", unstarted: Sequence[Output]) -> list[Statement]:
+    outputs = {output.name: output for output in unstarted}
     own = _own_groups(model) if len(model.groups) > 1 else {}
-    owners = {id(group): outputs[name] for name, group in own.items() if name in outputs}
-    starts = [
-        f"{output.start:+} for {output_text(name)}"
+    owners = {place: outputs[name] for name, place in own.items() if name in outputs}
+    compared = compared_class(model)
+    comments = {
+        name: start_comment(model, output) if name == compared or name in own else output.note
         for name, output in outputs.items()
-        if output.start and name not in own
-    ]
-    lines = _wrapped("Start at", starts) if starts else []
-    for group in model.groups:
-        if owner := owners.get(id(group)):
-            lines.append(f"Score {output_text(owner.name)}: start at {owner.start}")
+    }
+    starts = {
+        name: f"{output.start:+} for {model.output_text(name)}"
+        for name, output in outputs.items()
+        if (output.start or comments[name]) and name not in own
+    }
+    # A start with a comment has a line of its own, so that the comment is read back as its note.
+    lines = listed("Start at", [text for name, text in starts.items() if not comments[name]])
+    lines += [Statement(f"Start at {t}", comments[n]) for n, t in starts.items() if comments[n]]
+    for place in range(len(model.groups)):
+        if owner := owners.get(place):
+            title = f"Score {model.output_text(owner.name)}: start at {owner.start}"
+            lines.append(Statement(title, comments[owner.name]))
         else:
-            lines.append(f"{FIRST_MATCH if group.first_match else ADD_ALL}:")
-        lines += _rule_lines(model, group.rules, owner is None)
-    return _align_comments(lines)
+            lines.append(_group_title(model, place))
+        lines += _rules(model, place, name_outputs=owner is None)
+    return lines
 
 
-def _own_groups(model: "RuleModel") -> dict[OutputName, Group]:
+def _group_title(model: "RuleModel", place: int) -> Statement:
+    return Statement(f"{FIRST_MATCH if model.groups[place].first_match else ADD_ALL}:")
+
+
+def _own_groups(model: "RuleModel") -> dict[OutputName, int]:
     """The outputs that get all their points from one adding group, which serves no other."""
     served = [group.outputs for group in model.groups]
     n_groups = Counter(name for names in served for name in names)
     return {
-        names[0]: group
-        for group, names in zip(model.groups, served, strict=True)
+        names[0]: place
+        for place, (group, names) in enumerate(zip(model.groups, served, strict=True))
         if not group.first_match and len(names) == 1 and n_groups[names[0]] == 1
     }
 
 
-def _rule_lines(model: "RuleModel", rules: Iterable[Rule], name_outputs: bool) -> list[str]:
-    """One line a rule, with a tab before its comment. Rule text itself never holds a tab."""
-    parts = [(r.head_text(name_outputs), r.body_text(), model.comment(r)) for r in rules]
-    width = max((len(head) for head, *_ in parts if len(head) <= _WIDEST_ALIGNED_HEAD), default=0)
-    align = str.ljust if name_outputs else str.rjust
-    return [f"  {align(head, width)} {body}\t{comment}" for head, body, comment in parts]
-
-
-def _align_comments(lines: list[str]) -> list[str]:
-    pieces = [line.partition("\t") for line in lines]
-    lengths = [len(text) for text, tab, _ in pieces if tab and len(text) <= _WIDEST_ALIGNED_RULE]
-    width = max(lengths, default=0)
-    return [f"{text:<{width}}  # {comment}" if comment else text for text, _, comment in pieces]
-
-
-def _legend(model: "RuleModel") -> list[str]:
-    answers, schema = model.answers, model.schema
-    listed: dict[str, Sequence[OutputName]] = {
-        "Labels:" if model.multilabel else "Classes:": model.classes,
-        "Label sets:": [output.name for output in answers if isinstance(output.name, tuple)],
-        "Always:": [output.name for output in answers if output.constant is True],
-        "Never:": [output.name for output in answers if output.constant is False],
-        "Helpers:": [output.name for output in model.outputs[len(answers) :]],
-    }
-    lines = []
-    for title, names in listed.items():
-        lines += _wrapped(title, [output_text(name) for name in names]) if names else []
-    if model.decision is Decision.THRESHOLD:
-        lines += _by_output("Threshold:", {output.name: output.threshold for output in answers})
-    columns = [
-        f"{column_text(c.name)} {c.kind}" + (f" @{c.position}" if c.position >= 0 else "")
-        for c in schema.columns
-    ] or ["none"]
-    if schema.width:
-        columns[-1] += f" (of {schema.width} in {'a frame' if schema.named else 'an array'})"
-    lines += _wrapped("Instance columns:" if model.bags else "Columns:", columns)
-    lines += _by_output("Scale:", {output.name: output.scale for output in model.outputs})
-    formula = LINK_FORMULAS[model.link, model.decision.picks_one]
-    return [*lines, f"Probabilities: {model.link}  # {formula}"]
-
-
-def _by_output(title: str, amounts: dict[OutputName, int]) -> list[str]:
-    usual = Counter(amounts.values()).most_common(1)[0][0]
-    others = [f"{n} for {output_text(name)}" for name, n in amounts.items() if n != usual]
-    return _wrapped(f"{title} {usual}, except", others) if others else [f"{title} {usual}"]
-
-
-def _wrapped(title: str, items: Sequence[str]) -> list[str]:
-    """A list, whose lines go on after a comma."""
-    lines = [title]
-    for index, item in enumerate(items):
-        if index and len(lines[-1]) + len(item) + 2 > _LINE_WIDTH:
-            lines.append("   ")
-        lines[-1] += f" {item}," if index < len(items) - 1 else f" {item}"
-    return lines
+def _rules(model: "RuleModel", place: int, name_outputs: bool) -> list[Statement]:
+    """A group's rules. If one has several heads, all give their conditions first."""
+    rules = list(model.groups[place].rules)
+    heads = [model.head_text(rule, name_outputs) for rule in rules]
+    head_last = any(len(rule.points) > 1 for rule in rules)
+    if not head_last:
+        width = max((len(head) for head in heads if len(head) <= _WIDEST_ALIGNED_HEAD), default=0)
+        heads = [head.ljust(width) if name_outputs else head.rjust(width) for head in heads]
+    digits, first = len(str(model.group_starts[-1])), model.group_starts[place] + 1
+    return [
+        Statement(
+            f"  {number:>{digits}}. {rule.text(head, str(rule.pattern), head_last)}",
+            model.comment(rule),
+            digits + 6,
+        )
+        for number, (rule, head) in enumerate(zip(rules, heads, strict=True), first)
+    ]

@@ -1,7 +1,7 @@
 """The model that every learner produces."""
 
 import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import accumulate
@@ -16,8 +16,9 @@ from ruleml.data.columns import Schema
 from ruleml.data.table import match_table
 from ruleml.data.target import Label, labels_array
 from ruleml.model.checks import check_model, schema_read_by
+from ruleml.model.comments import contrary_outputs, rule_comment
 from ruleml.model.decisions import Decider, Decision, Link
-from ruleml.model.literals import Helper, OutputName
+from ruleml.model.literals import Helper, OutputName, class_text, label_text
 from ruleml.model.matcher import Rows
 from ruleml.model.printing import full_text, headline, summary
 from ruleml.model.program import Group, Program
@@ -90,6 +91,11 @@ class RuleModel:
     def multilabel(self) -> bool:
         return not self.decision.picks_one or isinstance(self.outputs[0].name, tuple)
 
+    @property
+    def is_single_score(self) -> bool:
+        """Whether one score and a cut-off decide between two answers."""
+        return self.decision is Decision.FIRST_POSITIVE and len(self.answers) == 2
+
     @cached_property
     def classes_(self) -> np.ndarray:
         """`classes` as an array."""
@@ -155,17 +161,42 @@ class RuleModel:
         """A boolean (rows, rules) matrix of the rules that match; in a list, only the first."""
         return self._program.firing(self.read(X))
 
+    def answer_for(self, points: Mapping[OutputName, int]) -> list[OutputName]:
+        """The outputs that are picked for a row which earns these points and no others."""
+        scores = [output.start + points.get(output.name, 0) for output in self.outputs]
+        return [self.outputs[place].name for place in self.decider.chosen(np.array([scores]))]
+
+    def contrary(self, rule: Rule) -> list[OutputName]:
+        """The outputs whose points go against the rule's own rows, and hold only given the others.
+
+        A gain for a class that is rarer among the rule's rows than among all is contrary, and so is
+        a loss for one that is commoner. Only log-odds that add up are judged.
+        """
+        return contrary_outputs(self, rule) if rule in self._log_odds_rules else []
+
     def comment(self, rule: Rule) -> str:
         """The line on a rule's evidence that the printout shows beside it."""
-        two_classes = self.classes if len(self.classes) == 2 and not self.multilabel else ()
-        return rule.comment("bag" if self.bags else "row", two_classes)
+        return rule_comment(self, rule)
+
+    def output_text(self, name: OutputName, full: bool = False) -> str:
+        """An output as the printout names it. With `full`, any class follows the target's name."""
+        return label_text(name) if self.multilabel else class_text(name, self.target, full)
+
+    def head_text(self, rule: Rule, name_outputs: bool = True) -> str:
+        """What a rule gives, as the printout spells it."""
+        return rule.head_text(self.output_text if name_outputs else None)
+
+    def rule_text(self, rule: Rule) -> str:
+        """A rule on one line, as the printout spells it, but with very long sets summarised."""
+        return rule.text(self.head_text(rule), rule.pattern.summary())
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each rule, in the order of `rules`, with its evidence.
 
         `support` is the share of the training data that a rule covers. `precision`, or confidence,
         is the share of those rows on which its strongest claim is right, and `lift` divides that
-        by the claim's share in all the data.
+        by the claim's share in all the data. `contrary` marks points that hold only given the
+        other rules.
         """
         names = ["group", "pattern", "points", "conditions", "rows", "support", "precision", "lift"]
         records = [
@@ -175,11 +206,12 @@ class RuleModel:
                 dict(rule.points),
                 rule.pattern.size,
                 *rule.measures(self.evidence),
+                bool(self.contrary(rule)),
             )
             for index, group in enumerate(self.groups)
             for rule in group.rules
         ]
-        return pd.DataFrame(records, columns=names).rename_axis("rule")
+        return pd.DataFrame(records, columns=[*names, "contrary"]).rename_axis("rule")
 
     def to_text(self) -> str:
         """The whole model as text, however long, which `ruleml.parse` reads."""
@@ -212,6 +244,11 @@ class RuleModel:
     @cached_property
     def _listed_rules(self) -> tuple[Rule, ...]:
         return tuple(rule for group in self.groups for rule in group.rules)
+
+    @cached_property
+    def _log_odds_rules(self) -> frozenset[Rule]:
+        adding = [group for group in self.groups if self.link.is_log_odds and not group.first_match]
+        return frozenset(rule for group in adding for rule in group.rules)
 
     def _rule(self, index: int) -> Rule:
         group = bisect.bisect_right(self.group_starts, index) - 1

@@ -2,20 +2,27 @@
 
 import math
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
-from ruleml.data.target import Label, Target
+from ruleml.data.target import Target
 from ruleml.model.conditions import Pattern
-from ruleml.model.literals import Helper, OutputName, count_text, output_text, percent_text
+from ruleml.model.literals import CONTRARY, QUOTED, Helper, OutputName, output_text
 
 # Sums of points this size stay exact in every engine's integers, and in float64.
 MOST_POINTS = 2**31 - 1
 
 Amount = TypeVar("Amount")
+
+# The figures with which `comments` opens a comment.
+_FIGURES = re.compile(
+    rf"[0-9][0-9,.e+-]* (row|bag)s?(, (<?[0-9]+% |[-+][0-9]+ for |{CONTRARY})({QUOTED}|[^;])*+)?"
+    r"(; |$)"
+)
 
 
 class ByOutput(Mapping[OutputName, Amount]):
@@ -72,7 +79,8 @@ class Evidence:
 class Rule:
     """A pattern, and the whole points that a row which matches it earns for each output.
 
-    `note` is the comment that stood beside the rule in the text from which it was parsed.
+    `note` is the comment that stood beside the rule in the text from which it was parsed. Given
+    evidence, a rule drops from its note the figures that an earlier printout left there.
     """
 
     pattern: Pattern
@@ -83,9 +91,9 @@ class Rule:
     def __post_init__(self) -> None:
         points = ByOutput((name, check_points(gain)) for name, gain in self.points.items() if gain)
         object.__setattr__(self, "points", points)
-        if not self.note.isprintable():
-            one_line = "".join(c if c.isprintable() else " " for c in self.note)
-            object.__setattr__(self, "note", one_line)
+        if self.note:
+            note = _one_line(self.note)
+            object.__setattr__(self, "note", note if self.evidence is None else own_words(note))
 
     @property
     def claim(self) -> tuple[OutputName, bool] | None:
@@ -112,38 +120,22 @@ class Rule:
         prior = totals.share(*self.claim) if self.claim else 0
         return rows, rows / totals.rows, precision, precision / prior if prior else math.nan
 
-    def head_text(self, name_outputs: bool = True) -> str:
-        """As in "+61 for reject, -4 for accept"."""
+    def head_text(self, spell: Callable[[OutputName], str] | None = output_text) -> str:
+        """As in "+61 for reject, -4 for accept". With no way to `spell` names, just "+61"."""
         heads = [
-            f"{gain:+}" + (f" for {output_text(name)}" if name_outputs else "")
+            f"{gain:+} for {spell(name)}" if spell else f"{gain:+}"
             for name, gain in self.points.items()
         ]
         return ", ".join(heads) or "+0"
 
-    def body_text(self) -> str:
-        return f"if {self.pattern}" if self.pattern else "always"
-
-    def comment(self, unit: str = "row", two_classes: Sequence[Label] = ()) -> str:
-        """One line on the evidence, as in "41 rows, 100% reject", or else the note."""
-        evidence, claim = self.evidence, self.claim
-        if evidence is None:
-            return self.note
-        parts = [count_text(evidence.rows, unit)]
-        if claim is None or isinstance(claim[0], Helper):
-            shown = sorted(evidence.counts, key=evidence.share)[-1:]
-        elif claim[1]:
-            favoured = [n for n, gain in self.points.items() if gain > 0 and type(n) is not Helper]
-            shown = favoured[:3]
-        elif two_classes:
-            shown = [name for name in two_classes if name != claim[0]]
-        else:
-            against = percent_text(evidence.share(*claim))
-            return f"{parts[0]}, {against} not {output_text(claim[0])}"
-        parts += [f"{percent_text(evidence.share(name))} {output_text(name)}" for name in shown]
-        return ", ".join(parts if evidence.rows else parts[:1])
+    def text(self, head: str, pattern: str, head_last: bool = False) -> str:
+        """The rule from the texts of its parts. Several heads come after the conditions."""
+        if head_last or len(self.points) > 1:
+            return f"if {pattern} then {head}" if self.pattern else f"always {head}"
+        return f"{head} if {pattern}" if self.pattern else f"{head} always"
 
     def __str__(self) -> str:
-        return f"{self.head_text()} {self.body_text()}"
+        return self.text(self.head_text(), str(self.pattern))
 
     def __repr__(self) -> str:
         return f"<Rule {self}>"
@@ -171,7 +163,8 @@ class Output:
 
     `scale` is the points in one unit of log-odds or of probability. Where each label has its own
     threshold, it applies above `threshold`. A label with a `constant` always has that value.
-    In a chain of tests, `evidence` describes the training rows of this output's test.
+    In a chain of tests, `evidence` describes the training rows of this output's test. `note` is
+    the comment that stood beside its start, as for a rule.
     """
 
     name: OutputName
@@ -180,12 +173,28 @@ class Output:
     threshold: int = 0
     constant: bool | None = None
     evidence: Evidence | None = None
+    note: str = ""
 
     def __post_init__(self) -> None:
         start, scale, threshold = map(check_points, (self.start, self.scale, self.threshold))
         self.__dict__.update(start=start, scale=scale, threshold=threshold)
+        if self.note:
+            self.__dict__.update(note=_one_line(self.note))
         if self.scale < 1:
             raise ValueError(f"The scale of {output_text(self.name)} must be 1 or more.")
+
+
+def own_words(note: str) -> str:
+    """A note without the figures with which a printout began it.
+
+    >>> own_words("41 rows, 100% reject; no proof of income")
+    'no proof of income'
+    """
+    return note[figures.end() :] if (figures := _FIGURES.match(note)) else note
+
+
+def _one_line(note: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in note).strip()
 
 
 def check_points(points: int) -> int:

@@ -184,7 +184,9 @@ class _Reader:
     def model(self) -> RuleModel:
         record = self.record
         outputs = [
-            Output(name, o.start, o.scale, o.threshold, o.constant, self.evidence(o.evidence))
+            Output(
+                name, o.start, o.scale, o.threshold, o.constant, self.evidence(o.evidence), o.note
+            )
             for name, o in zip(self.names, record.outputs, strict=True)
         ]
         return RuleModel(

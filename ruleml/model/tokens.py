@@ -104,6 +104,14 @@ class Cursor:
         self.place += 1
         return self.tokens[self.place - 1]
 
+    def drop_full_stop(self) -> None:
+        """Take the full stop off a sentence, in which it would turn a last 0 into 0.0."""
+        last = self.tokens[-2]
+        if last.text == ".":
+            del self.tokens[-2]
+        elif last.kind == "number":
+            self.tokens[-2] = last._replace(text=last.text.removesuffix("."))
+
     def finish(self, description: str = "the end of the line") -> None:
         self.take("end", description)
 

@@ -8,6 +8,7 @@ from ruleml.explainers.drawing.palette import INK, MUTED
 from ruleml.explainers.drawing.subject import Subject, evidence_facts, key_text
 from ruleml.explainers.drawing.wording import number, signed, sum_text, words
 from ruleml.model import Decision, Output, OutputName, RuleGroup, RuleModel
+from ruleml.model.comments import baseline
 from ruleml.model.literals import count_text
 
 
@@ -51,14 +52,11 @@ def describe_chain(subject: Subject, budget: int) -> Diagram:
         passed = subject.state(place < winner)
         edges.append(onward(test.name, target, "0 or less", after - place - 1, "test", passed))
     nodes.append(_answer(subject, "otherwise", last.name, winner == len(tests)))
-    left_out = rules_left_out(subject, shown, "the most important of each test")
+    kept = "the most important" + " of each test" * (not model.is_single_score)
+    left_out = rules_left_out(subject, shown, kept)
     if len(places) < len(tests):
         left_out = f"Showing {len(places):,} of {len(tests):,} tests. {left_out}".strip()
-    reading = ""
-    if len(tests) == 1:
-        yes, no = subject.name(tests[0].name), subject.name(last.name)
-        reading = f"Add up the points of the rules that match. Above 0 means {yes}, else {no}."
-    return subject.diagram("ladder", nodes, edges, left_out, reading)
+    return subject.diagram("ladder", nodes, edges, left_out)
 
 
 def describe_list(subject: Subject, budget: int) -> Diagram:
@@ -74,17 +72,20 @@ def describe_list(subject: Subject, budget: int) -> Diagram:
     for index, after in pairwise([*shown, n_steps]):
         entry = subject.entry(index, spell_heads, reached=index <= winner)
         step = Node(f"rule {index + 1}", "rule", entries=[entry], state=entry.state)
-        chosen = subject.decide(rules[index].points)[0]
+        chosen = subject.model.answer_for(rules[index].points)[0]
         answer = _answer(subject, f"answer {index + 1}", chosen, index == winner)
         nodes += [step, answer]
         edges.append(Edge(step.name, answer.name, "yes", "yes", state=answer.state))
         target = f"rule {after + 1}" if after < n_steps else "otherwise"
         passed = subject.state(index < winner)
         edges.append(onward(step.name, target, "no", after - index - 1, "rule", passed))
-    chosen = subject.decide(default.points if default else {})[0]
+    chosen = subject.model.answer_for(default.points if default else {})[0]
     nodes.append(final := _answer(subject, "otherwise", chosen, winner == n_steps))
     if default:
-        final.bars, final.tip = subject.bars(default.evidence, chosen), str(default)
+        final.bars, final.tip = (
+            subject.bars(default.evidence, chosen),
+            subject.model.rule_text(default),
+        )
         final.details = [
             [[Span(f"rule {len(rules)}:", MUTED)], *subject.heads_text(default.points)]
         ]
@@ -134,7 +135,7 @@ def _lead_with_gain(subject: Subject, ranked: list[int]) -> list[int]:
 def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], reached: bool) -> Node:
     model, trace = subject.model, subject.trace
     place = model.output_index[test.name]
-    evidence = test.evidence or (None if place else model.evidence)
+    evidence = baseline(model, test.name)
     ending: list[Text] = []
     if hidden := [index for index in owned if index not in shown]:
         note = f"{count_text(len(hidden), 'more rule')} not drawn"
@@ -149,13 +150,13 @@ def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], rea
         facts["score"] = score = int(trace.scores[place])
         gains = [model.rules[index].points[test.name] for index in owned if index in trace.fired]
         ending.append(sum_text(f"This {subject.unit}:", test.start, gains, score))
+    lead, name = f"Test {place + 1}:", f"{subject.name(test.name)}?"
+    if model.is_single_score:
+        lead, name = "Points for", subject.name(test.name, full=True)
     return Node(
         f"test {place + 1}",
         "test",
-        heading=[
-            [Span(f"Test {place + 1}:", MUTED)],
-            [Span(f"{subject.name(test.name)}?", INK, True)],
-        ],
+        heading=[[Span(lead, MUTED)], [Span(name, INK, True)]],
         details=[[[Span("start at ", MUTED), Span(number(test.start), INK, True)]]],
         entries=[subject.entry(index, False, reached) for index in owned if index in shown],
         ending=ending,

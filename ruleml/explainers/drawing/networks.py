@@ -6,7 +6,7 @@ from itertools import pairwise
 from ruleml.explainers.drawing.diagram import Diagram, Edge, Key, Node, Span, State, Text
 from ruleml.explainers.drawing.ladders import onward, rules_left_out
 from ruleml.explainers.drawing.palette import INK, MUTED
-from ruleml.explainers.drawing.subject import Subject, decision_text, key_text
+from ruleml.explainers.drawing.subject import Subject, key_text
 from ruleml.explainers.drawing.wording import number, signed, sum_text, words
 from ruleml.model import Decision, Helper, Output, RuleModel
 from ruleml.model.literals import percent_text
@@ -38,7 +38,7 @@ def describe_network(subject: Subject, budget: int) -> Diagram:
         notes.append(f"Showing {len(outputs):,} of {len(model.outputs):,} {noun}.")
     if not all(edge.drawn for edge in edges):
         notes.append("Only the larger points have lines.")
-    reading = decision_text(model)
+    reading = subject.decision_text()
     if any(group.first_match for group in model.groups):
         edges += _list_links(subject, shown)
         reading = f"In a list, only the first rule that matches counts. {reading}"
@@ -138,9 +138,8 @@ def _output(subject: Subject, output: Output) -> Node:
         details = [[[*start, Span(",", MUTED)], limit]]
     elif model.decision is Decision.FIRST_POSITIVE:
         is_last = place == len(model.answers) - 1
-        details = (
-            [words("otherwise")] if is_last else [[[Span(f"test {place + 1}:", MUTED)], start]]
-        )
+        lead = [] if model.is_single_score else [[Span(f"test {place + 1}:", MUTED)]]
+        details = [words("otherwise")] if is_last else [[*lead, start]]
     if model.evidence and output.name in model.evidence.counts and len(model.outputs) <= 12:
         share = percent_text(model.evidence.share(output.name))
         details.insert(0, words(f"{share} of training {subject.unit}s"))

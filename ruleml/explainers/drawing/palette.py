@@ -7,6 +7,7 @@ BORDER = "#d5dae1"
 TRACK = "#e9ecf0"
 PAPER = "#ffffff"
 HIGHLIGHT = "#fff6d6"
+WARNING = "#a3400b"
 
 # Six of Okabe and Ito's colours for colour-blind readers, and three from Paul Tol's muted set.
 CLASS_COLORS = (

@@ -1,6 +1,5 @@
 """A model, and perhaps a row, as the parts from which every kind of diagram is built."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -23,8 +22,9 @@ from ruleml.explainers.drawing.diagram import (
     State,
     Text,
 )
-from ruleml.explainers.drawing.palette import CLASS_COLORS, INK, LINE, MUTED
+from ruleml.explainers.drawing.palette import CLASS_COLORS, INK, LINE, MUTED, WARNING
 from ruleml.explainers.drawing.wording import (
+    class_name,
     name_text,
     number,
     pattern_text,
@@ -47,8 +47,9 @@ from ruleml.model import (
     ScoreTest,
     cover,
 )
-from ruleml.model.literals import column_text, count_text, percent_text
-from ruleml.model.printing import DECISION_SENTENCES, headline
+from ruleml.model.comments import compared_class, contrary_text
+from ruleml.model.literals import column_text, count_text, is_bare_value, percent_text
+from ruleml.model.printing import cutoff_sentence, decision_lines, headline, no_rules_text
 
 _MOST_HEADS = 6
 _MOST_LEGEND_CLASSES = 30
@@ -96,13 +97,20 @@ class Subject:
             return self.color(name[0]) if len(name) == 1 else LINE
         return LINE if isinstance(name, Helper) else palette.class_color(self._places[name])
 
-    def name(self, name: OutputName) -> str:
-        """A bare number would be lost among the figures, so it is called a class or a label."""
+    def name(self, name: OutputName, full: bool = False) -> str:
+        """A bare number would be lost among the figures, so it says what it is a value of."""
         if isinstance(name, tuple):
             return shorten(" + ".join(map(self.name, name)), 160) or "no label"
-        text = name_text(name)
-        kind = "label" if self.model.multilabel else "class"
-        return f"{kind} {text}" if re.fullmatch(r"[-+]?[\d.]+", text) else text
+        if self.model.multilabel:
+            return f"label {name_text(name)}" if is_bare_value(name) else name_text(name)
+        return class_name(name, self.model.target, full)
+
+    def decision_text(self) -> str:
+        """How the rules lead to the answer, in the words of the printout."""
+        if not self.model.is_single_score:
+            return " ".join(decision_lines(self.model))
+        above, otherwise = (self.name(output.name, full=True) for output in self.model.answers)
+        return cutoff_sentence(self.model, above, otherwise)
 
     def tag(self, name: OutputName, bold: bool = False) -> Phrase:
         """A name behind a dot of its colour."""
@@ -113,11 +121,6 @@ class Subject:
         names = chosen[0] if chosen and isinstance(chosen[0], tuple) else chosen
         tags = [self.tag(name, bold=True) for name in names[:_MOST_HEADS]]
         return [*tags, *_more(len(names) - len(tags))] or [[Span("no label", INK, True)]]
-
-    def decide(self, points: Mapping[OutputName, int]) -> list[OutputName]:
-        """The answer for a row that earns these points and no others."""
-        scores = [output.start + points.get(output.name, 0) for output in self.model.outputs]
-        return self._chosen(np.array([scores]))
 
     def heads_text(self, points: Mapping[OutputName, int], most: int = _MOST_HEADS) -> Text:
         """The largest gains and losses, as in "+61 ● reject  −4 ● accept"."""
@@ -166,15 +169,15 @@ class Subject:
         name, favours = rule.claim or (None, False)
         active = self.trace is not None and reached and index in self.trace.fired
         details = [self.heads_text(rule.points)] if spell_heads else []
-        if rule.evidence is None and rule.note:
+        if mark := contrary_text(self.model, rule, self.name):
+            details.append(words(shorten(mark, 160), WARNING, bold=True))
+        if rule.note:
             details.append(words(shorten(rule.note, 160)))
         if self.trace is not None and reached and rule.pattern:
-            mark = Span("✓" if active else "✗", INK, True)
-            details.append([[mark], *self._found(self.trace, rule, active)])
-        two_classes = len(self.model.classes) == 2 and not self.model.multilabel
-        focus = name
-        if two_classes and not favours and name in self.model.classes:
-            focus = next(label for label in self.model.classes if label != name)
+            tick = Span("✓" if active else "✗", INK, True)
+            details.append([[tick], *self._found(self.trace, rule, active)])
+        compared = compared_class(self.model, rule)
+        focus = name if compared is None else compared
         return Entry(
             number=index + 1,
             points="" if spell_heads else signed(sum(rule.points.values())),
@@ -182,11 +185,13 @@ class Subject:
             body=pattern_text(rule.pattern),
             details=details,
             bars=self.bars(
-                rule.evidence, focus, against=self.shows_mix and not (favours or two_classes)
+                rule.evidence, focus, against=self.shows_mix and not favours and compared is None
             ),
             state=self.state(active),
-            tip=rule_tip(index, rule),
-            facts=rule_facts(index, rule) | ({} if self.trace is None else {"fired": active}),
+            tip=rule_tip(self.model, index, rule),
+            facts=rule_facts(index, rule)
+            | {"contrary": bool(mark)}
+            | ({} if self.trace is None else {"fired": active}),
         )
 
     def diagram(
@@ -217,7 +222,7 @@ class Subject:
         return Diagram(
             title=name_text(model.target),
             subtitle=size_text(model),
-            reading=(reading or decision_text(model)) if model.rules else self._constant_text(),
+            reading=(reading or self.decision_text()) if model.rules else self._constant_text(),
             layout=layout,
             nodes=nodes,
             edges=edges,
@@ -228,8 +233,8 @@ class Subject:
         )
 
     def _constant_text(self) -> str:
-        answer = ", ".join(map(self.name, self.decide({})[:_MOST_LEGEND_CLASSES])) or "no label"
-        return f"There are no rules, so every {self.unit} gets the same answer: {answer}."
+        names = [self.name(name, full=True) for name in self.model.answer_for({})]
+        return no_rules_text(self.model, ", ".join(names) or "no label")
 
     def _counts(self, evidence: Evidence, name: OutputName) -> bool:
         """Whether the evidence knows the share of an output. It may count only some labels."""
@@ -244,21 +249,13 @@ class Subject:
         scores = self.model.scores(data)
         fired = frozenset(self.model.firing(data).indices.tolist())
         values = {} if isinstance(data, Bags) else data.row(0)
-        return Trace(data, values, fired, scores[0], self._chosen(scores))
-
-    def _chosen(self, scores: np.ndarray) -> list[OutputName]:
-        decider = self.model.decider
-        if self.model.decision.picks_one:
-            return [self.model.outputs[decider.winners(scores)[0]].name]
-        return [
-            self.model.classes[place]
-            for place in np.flatnonzero(decider.answers(scores)[0]).tolist()
-        ]
+        chosen = [self.model.outputs[place].name for place in self.model.decider.chosen(scores)]
+        return Trace(data, values, fired, scores[0], chosen)
 
     def _verdict(self, trace: Trace) -> Text:
         text = [[Span(f"This {self.unit}:")], *self.answer_text(trace.chosen)]
         if not self.model.multilabel:
-            chance = self.model.predict_proba(trace.data).max()
+            chance = self.model.predict_proba(trace.data)[0, self._places[trace.chosen[0]]]
             text.append([Span(f"(probability {percent_text(chance)})", MUTED)])
         return text
 
@@ -271,7 +268,7 @@ class Subject:
         found = {name_text(c.column): value_words(trace.values[c.column]) for c in tested}
         for test in (c for c in rule.pattern if isinstance(c, ScoreTest)):
             score = int(trace.scores[self.model.output_index[test.output]])
-            found[f"score of {name_text(test.output)}"] = number(score)
+            found[f"score of {self.name(test.output)}"] = number(score)
         text = list(values_line(found))
         if counted := [c.pattern for c in rule.pattern if isinstance(c, InstanceCount)]:
             counts = np.bitwise_count(cover(counted, trace.data.instances)).sum(axis=1)
@@ -293,13 +290,8 @@ def size_text(model: RuleModel) -> str:
     return headline(model).removeprefix(f"{column_text(model.target)}: ")
 
 
-def decision_text(model: RuleModel) -> str:
-    """How the scores decide, in the words of the printout."""
-    return DECISION_SENTENCES[model.decision, model.min_labels].replace("\n", " ")
-
-
-def rule_tip(index: int, rule: Rule) -> str:
-    return shorten(f"Rule {index + 1}: {rule}", _LONGEST_TIP)
+def rule_tip(model: RuleModel, index: int, rule: Rule) -> str:
+    return shorten(f"Rule {index + 1}: {model.rule_text(rule)}", _LONGEST_TIP)
 
 
 def rule_facts(index: int, rule: Rule) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from ruleml.explainers.drawing.diagram import Diagram, Edge, Key, Node, Span, St
 from ruleml.explainers.drawing.palette import CLASS_COLORS, INK, MUTED
 from ruleml.explainers.drawing.subject import (
     Subject,
-    decision_text,
     evidence_facts,
     key_text,
     one_bag,
@@ -65,7 +64,7 @@ def describe_tree(subject: Subject, tree: Tree, deepest: int, budget: int) -> Di
     reading = "Follow the conditions that hold, from left to right. The leaf decides."
     notes = [outline.left_out("the splits matter most")]
     if len(model.groups) > 1:
-        reading = f"Each tree gives a row the points of one leaf. {decision_text(model)}"
+        reading = f"Each tree gives a row the points of one leaf. {subject.decision_text()}"
         others = len(model.rules) - sum(len(model.groups[place].rules) for place in groups)
         notes.insert(0, f"This is tree {which + 1:,} of {len(groups):,}.")
         notes += [f"Left out: {count_text(others, 'rule')} outside the trees."] * bool(others)
@@ -163,7 +162,7 @@ class _Outline:
     def node(self, place: int, root_title: str) -> Node:
         pattern = self.pattern(place)
         heading = pattern_text(pattern) if place else [[Span(root_title, INK, True)]]
-        node = Node(f"node {place}", "branch", heading, tip=str(pattern) if place else "")
+        node = Node(f"node {place}", "branch", heading, tip=pattern.summary() if place else "")
         node.own_width = self.parents[place] != self.tree.parents[place]
         node.facts = {"condition": str(pattern), "leaves": int(self.n_leaves[place])}
         if self.tree.splits.column[place] < 0:
@@ -204,10 +203,10 @@ class _Outline:
 def _end_leaf(subject: Subject, node: Node, index: int) -> None:
     """Say what a leaf gives: the answer if its tree is the whole model, or else points."""
     rule = subject.model.rules[index]
-    node.tip, node.facts["rules"] = rule_tip(index, rule), [rule_facts(index, rule)]
+    node.tip, node.facts["rules"] = rule_tip(subject.model, index, rule), [rule_facts(index, rule)]
     label = [[Span(f"rule {index + 1:,}", MUTED)]]
     if len(subject.model.groups) == 1:
-        chosen = subject.decide(rule.points)
+        chosen = subject.model.answer_for(rule.points)
         node.ending = [subject.answer_text(chosen), label]
         node.facts["output"] = " + ".join(map(key_text, chosen))
     else:

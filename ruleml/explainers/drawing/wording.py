@@ -17,7 +17,8 @@ from ruleml.model import (
     Presence,
     ScoreTest,
 )
-from ruleml.model.literals import count_text, value_text
+from ruleml.model.conditions import LARGEST_SHOWN_SET
+from ruleml.model.literals import count_text, is_bare_value, value_text
 
 _LONGEST_NAME = 80
 _MOST_VALUES = 10
@@ -33,6 +34,12 @@ def name_text(name: OutputName) -> str:
         return shorten(" + ".join(map(name_text, name)), 2 * _LONGEST_NAME) or "no label"
     shows = isinstance(name, str) and name.isprintable() and name.strip() == name != ""
     return shorten(str(name) if shows else value_text(name))
+
+
+def class_name(name: OutputName, target: str, full: bool = False) -> str:
+    """A class, after the target's name if it is a bare value or if `full`."""
+    named = is_bare_value(name) or (full and isinstance(name, str))
+    return f"{shorten(name_text(target), 40)} = {name_text(name)}" if named else name_text(name)
 
 
 def shorten(text: str, longest: int = _LONGEST_NAME) -> str:
@@ -67,7 +74,7 @@ def words(sentence: str, color: str = MUTED, bold: bool = False) -> list[Phrase]
 def pattern_text(pattern: Pattern, whole: bool = False) -> list[Phrase]:
     """Conditions joined by "and", each a phrase so that lines break between them.
 
-    Unless it must be `whole`, a very long pattern or set ends with a count of the rest.
+    A long pattern or set ends with a count of the rest. With `whole`, only a very long set does.
     """
     phrases: list[Phrase] = []
     shown = pattern.conditions if whole else pattern.conditions[:_MOST_CONDITIONS]
@@ -111,7 +118,8 @@ def _condition(condition: Condition, alone: bool, whole: bool) -> list[Phrase]:
     if isinstance(condition, Interval):
         spans = _interval(condition, name)
     elif isinstance(condition, Membership):
-        spans = _membership(condition, name, condition.size if whole else _MOST_VALUES)
+        fits = whole and condition.size <= LARGEST_SHOWN_SET
+        spans = _membership(condition, name, condition.size if fits else _MOST_VALUES)
     else:
         spans = [name, Span(f" is {value_text(condition.value)}", bold=True)]
     if not condition.or_missing:

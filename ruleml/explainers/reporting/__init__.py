@@ -12,7 +12,7 @@ import pandas as pd
 from ruleml.data.atomic import FilePath, write_file
 from ruleml.data.target import Target, learn_target
 from ruleml.explainers.drawing import draw
-from ruleml.explainers.drawing.subject import Subject, decision_text, size_text
+from ruleml.explainers.drawing.subject import Subject, size_text
 from ruleml.explainers.drawing.wording import name_text, pattern_text
 from ruleml.explainers.evaluation import evaluate
 from ruleml.explainers.importance import importances
@@ -21,6 +21,8 @@ from ruleml.explainers.reporting.errors import count_errors
 from ruleml.explainers.reporting.pages import render
 from ruleml.explainers.rows import explain
 from ruleml.model import Decision, RuleGroup, RuleModel, Tree, model_of
+from ruleml.model.comments import contrary_text
+from ruleml.model.conditions import LARGEST_SHOWN_SET
 from ruleml.model.matcher import Rows
 
 _MOST_RULES = 2000
@@ -75,7 +77,7 @@ def report(
         subject=subject,
         title=name_text(model.target if title is None else title),
         size=size_text(model),
-        reading=decision_text(model),
+        reading=subject.decision_text(),
         picture=draw(model, title=title),
         columns=list(importances(model, weighed_on).head(_MOST_COLUMNS).items()),
         weighed_on_data=weighed_on is not None,
@@ -83,7 +85,7 @@ def report(
         n_rows=data and data.n_rows,
         errors=count_errors(model, data, target) if data and target else None,
         cases=_cases(subject, data, target, positions),
-        text=str(model) if len(rules) == len(model.rules) else "",
+        text=str(model) if len(rules) == len(model.rules) and not _has_long_set(model) else "",
     )
     write_file(path, page)
 
@@ -123,7 +125,7 @@ def _rule_table(
             "importance": ranking[index],
             "rows": rule.evidence and rule.evidence.rows,
             "precision": rule.precision,
-            "remark": rule.note if rule.evidence is None else "",
+            "remark": "; ".join(filter(None, [contrary_text(model, rule), rule.note])),
         }
         for index, rule in zip(indices, rules, strict=True)
     ]
@@ -144,6 +146,11 @@ def _rule_table(
         )
         line["remark"] = "; ".join(filter(None, [line["remark"], "" if alone else record.remark]))
     return table
+
+
+def _has_long_set(model: RuleModel) -> bool:
+    conditions = (c for rule in model.rules for c in rule.pattern.column_conditions())
+    return any(condition.size > LARGEST_SHOWN_SET for condition in conditions)
 
 
 def _only_trees(model: RuleModel) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ruleml.explainers.drawing import palette
-from ruleml.explainers.drawing.wording import name_text, signed
+from ruleml.explainers.drawing.wording import class_name, name_text, signed
 from ruleml.model import Explanation, Reason
 from ruleml.model.literals import count_text, percent_text
 
@@ -45,8 +45,10 @@ def _gain_of(reason: Reason, explanation: Explanation) -> int | None:
     return max(gains, key=abs, default=points[reason.rule.claim[0]])
 
 
-def _answer_text(answer: Any) -> str:
-    return ", ".join(map(name_text, _parts(answer))) or "no label"
+def _answer_text(answer: Any, target: str | None = None) -> str:
+    if isinstance(answer, tuple):
+        return ", ".join(map(name_text, answer)) or "no label"
+    return name_text(answer) if target is None else class_name(answer, target)
 
 
 def _parts(answer: Any) -> tuple[Any, ...]:
