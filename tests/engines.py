@@ -24,6 +24,8 @@ import pyarrow as pa
 import pytest
 
 from ruleml import export
+from ruleml.data.columns import Kind
+from ruleml.model import Link
 from tests.models import as_records
 
 ENGINES = ["python", "clips", "prolog", "sqlite", "duckdb", "pmml"]
@@ -107,7 +109,8 @@ def read_clips(environment, model, n_cases):
     for fact in clips_facts(environment, "fired"):
         fired[fact["case"]].append(fact["rule"])
     assert len(clips_facts(environment, "decided")) == n_cases
-    assert model.multilabel or all(len(found) == 1 for found in labels)
+    assert model.multilabel or all(len(found) <= 1 for found in labels)
+    labels = [found or [None] * (not model.multilabel) for found in labels]
     return [
         Outcome(sorted(found, key=model.classes.index) if model.multilabel else found[0], None, f)
         for found, f in zip(labels, map(sorted, fired), strict=True)
@@ -170,13 +173,17 @@ def run_prolog(source, cases, model):
 
     facts = "".join(f"case({prolog_term(case)}).\n" for case in cases)
     printed = ask_prolog([source, _PROLOG_DRIVER + facts], "forall(case(C), answer(C))")
-    return [Outcome(*json.loads(line, object_hook=atom)) for line in printed.splitlines()]
+    outcomes = [Outcome(*json.loads(line, object_hook=atom)) for line in printed.splitlines()]
+    return [
+        o._replace(answer=None) if o.answer == [] and not model.multilabel else o for o in outcomes
+    ]
 
 
 def long_table(data):
-    """A frame, or bags stacked with a `bag` column."""
+    """A frame with its periods as text, or bags stacked with a `bag` column."""
     if not isinstance(data, list):
-        return data
+        periods = [name for name in data if isinstance(data[name].dtype, pd.PeriodDtype)]
+        return data.assign(**{n: data[n].astype(str).mask(data[n].isna()) for n in periods})
     frame = pd.concat(data, ignore_index=True)
     return frame.assign(bag=[number for number, bag in enumerate(data) for _ in range(len(bag))])
 
@@ -247,7 +254,24 @@ def run_pmml(source, cases, prefix=""):
 
 
 def takes(engine, model):
-    return engine != "pmml" or not (model.multilabel or model.bags)
+    if engine == "pmml" and (model.multilabel or model.bags):
+        return False
+    return not refused_addition(engine, model)
+
+
+def refused_addition(engine, model):
+    """What the manual says that an engine refuses, by name."""
+    kinds = model.schema.kinds
+    for found, name, engines in [
+        (model.link is Link.FACTORS, "factors", ["prolog", "sqlite", "duckdb"]),
+        (Kind.TIME in kinds, "times of day", ["sqlite", "duckdb"]),
+        ({Kind.MONTH, Kind.QUARTER} & kinds, "calendar periods", ["sqlite", "duckdb"]),
+        (Kind.DURATION in kinds, "durations", ["duckdb"]),
+        (Kind.WORDS in kinds, "words in free text", ["duckdb"]),
+    ]:
+        if found and engine not in ("python", *engines):
+            return name
+    return None
 
 
 def run(engine, model, data):
@@ -268,14 +292,24 @@ def expected(model, data, like):
         answers = [[model.classes[i] for i in np.flatnonzero(flags)] for flags in answers]
     scores = fired = [None] * len(answers)
     if like.scores is not None:
-        scores = model.scores(data).tolist()
+        scores = (
+            [[a] for a in answers] if model.link is Link.FACTORS else model.scores(data).tolist()
+        )
     if like.fired is not None:
         fired = [(np.flatnonzero(row) + 1).tolist() for row in model.firing(data).toarray()]
     return list(map(Outcome, answers, scores, fired))
 
 
 def assert_agrees(outcomes, model, data):
-    assert outcomes == expected(model, data, outcomes[0])
+    wanted = expected(model, data, outcomes[0])
+    if model.link is Link.FACTORS:  # engines may multiply in any order
+        wanted = [
+            o._replace(
+                answer=pytest.approx(o.answer, rel=1e-12), scores=pytest.approx(o.scores, rel=1e-12)
+            )
+            for o in wanted
+        ]
+    assert outcomes == wanted
 
 
 def check(engine, model, data):

@@ -4,13 +4,15 @@ import pytest
 
 import ruleml
 from tests.frames import MESSY_RULES
-from tests.models import as_records, edge_rows, random_model
+from tests.models import as_records, edge_data, random_model
+from tests.test_explain import SINGLE
 
 
-@pytest.mark.parametrize("shape", ["binary", "chain", "highest", "list", "forest", "pairwise"])
+@pytest.mark.parametrize("shape", [shape for shape in SINGLE if shape not in ("tree", "words")])
 def test_it_stops_only_when_nothing_else_could_matter(shape):
-    model, others = random_model(shape, 2), as_records(edge_rows(300, seed=5))
-    for row in as_records(edge_rows(5)):
+    model = random_model(shape, 2)
+    others = as_records(edge_data(model, 300, seed=5))
+    for row in as_records(edge_data(model, 5)):
         case = ruleml.consult(model)
         while not case.done:
             assert "Rule" in case.why()
@@ -61,7 +63,9 @@ def test_unknown_is_missing_and_a_slip_changes_nothing():
     assert case.answer("unknown", "income").prediction == "reject"
 
 
-def test_models_of_labels_or_bags_are_refused():
-    for shape in ("threshold", "bags"):
+def test_models_of_labels_bags_amounts_or_free_text_are_refused():
+    for shape in ("threshold", "bags", "sums"):
         with pytest.raises(ValueError, match="one class"):
             ruleml.consult(random_model(shape))
+    with pytest.raises(ValueError, match="free text"):
+        ruleml.consult(random_model("words"))

@@ -41,12 +41,18 @@ def test_the_graph_of_a_chain():
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_rule_is_in_the_graph_exactly(shape):
     model = random_model(shape, 1)
-    trees = len(model.groups) if shape in ("forest", "top_k") else 1
+    trees = len(model.groups) if shape in ("forest", "top_k", "sum_trees") else 1
     listed = [rule for i in range(trees) for rule in rules_in(ruleml.to_networkx(model, tree=i))]
-    assert sorted((r["number"], r["pattern"], list(r["points"].values())) for r in listed) == [
-        (number, str(rule.pattern), list(rule.points.values()))
-        for number, rule in enumerate(model.rules, 1)
-    ]
+    listed.sort(key=lambda facts: facts["number"])
+    for number, (facts, rule) in enumerate(zip(listed, model.rules, strict=True), 1):
+        assert (facts["number"], facts["pattern"]) == (number, str(rule.pattern))
+        if model.has_points:
+            assert list(facts["points"].values()) == list(rule.points.values())
+        elif model.concludes:
+            assert list(facts["probabilities"].values()) == list(rule.probabilities.values())
+        else:
+            name = "factor" if shape == "factors" else "amount"
+            assert facts[name] == model.to_frame()[name][number - 1]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -72,7 +78,22 @@ def test_graphviz_shows_names_as_they_are(name):
     assert lines.count(name) >= 4  # the title, the legend, a condition and an answer
 
 
-@pytest.mark.parametrize("shape", ["binary", "chain", "list", "tree", "bags"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "binary",
+        "chain",
+        "list",
+        "tree",
+        "bags",
+        "cut_off",
+        "cut_off_chain",
+        "concluding",
+        "undecided",
+        "rule_set",
+        "concluding_tree",
+    ],
+)
 @pytest.mark.parametrize("max_rules", [None, 2])
 def test_the_highlighted_path_ends_at_the_prediction(shape, max_rules):
     model = random_model(shape, 1)
@@ -82,7 +103,9 @@ def test_the_highlighted_path_ends_at_the_prediction(shape, max_rules):
         node = next(iter(graph))
         while onward := [b for _, b, active in graph.out_edges(node, "active") if active]:
             (node,) = onward
-        assert graph.nodes[node]["active"] and graph.nodes[node]["output"] == str(predicted)
+        assert graph.nodes[node]["active"] and graph.nodes[node].get("output", "None") == str(
+            predicted
+        )
 
 
 @pytest.mark.parametrize("shape", ["highest", "threshold", "pairwise", "label_chain", "bag_labels"])

@@ -8,9 +8,21 @@ import pytest
 import ruleml
 from ruleml.explainers.influence import counting
 from tests.frames import MESSY_RULES, messy_frame
-from tests.models import SHAPES, as_records, edge_data, holds, random_model
+from tests.models import (
+    BODY,
+    DELAY,
+    GRADE,
+    SHAPES,
+    as_records,
+    edge_data,
+    holds,
+    random_model,
+    true_answers,
+)
 
 SINGLE = ["binary", "chain", "highest", "list", "tree", "forest", "pairwise"]
+SINGLE += ["cut_off", "cut_off_chain", "concluding", "undecided", "rule_set", "concluding_tree"]
+SINGLE += ["ordered", "clocks", "clock_tree", "durations", "words"]
 CASE = {
     "age (years)": 71,
     "income": 900.5,
@@ -32,7 +44,7 @@ def test_explanations_tell_what_the_model_did(shape):
         assert all(holds(c, row, explanation.scores) for r in explanation.rules for c in r.pattern)
         first = model.outputs[0]
         earned = sum(rule.points.get(first.name, 0) for rule in explanation.rules)
-        assert explanation.scores[first.name] == first.start + earned
+        assert not model.has_points or explanation.scores[first.name] == first.start + earned
         assert json.dumps(explanation.to_dict())
         assert str(explanation).startswith("Prediction: ")
 
@@ -58,14 +70,21 @@ def test_the_change_alters_the_decision_and_no_single_value_beats_it(shape):
         model = random_model(shape, seed)
         rows, others = as_records(edge_data(model, 10, seed)), as_records(edge_data(model, 60, 9))
         for row, explanation in zip(rows, ruleml.explain(model, rows), strict=True):
+            # No change is to part of a year, a special value, an unknown grade or a text.
             swaps = [
-                row | {n: v} for other in others for n, v in other.items() if n != "age (years)"
+                row | {n: v}
+                for other in others
+                for n, v in other.items()
+                if n not in ("age (years)", BODY.name)
+                and (n, v)
+                not in [(GRADE.name, "never seen"), *((DELAY.name, s) for s in DELAY.special)]
             ]
             if (model.predict(swaps) != explanation.prediction).any():
                 assert len(explanation.change.values) == 1
             if change := explanation.change:
                 assert model.predict([row | change.values])[0] == change.prediction
                 assert change.prediction != explanation.prediction
+                assert change.values.get(DELAY.name) not in DELAY.special
 
 
 def test_a_change_in_many_columns_is_found_and_is_minimal():
@@ -113,7 +132,7 @@ def test_every_shape_can_be_measured(shape, monkeypatch):
     monkeypatch.setattr("ruleml.explainers.influence._MOST_FIRINGS", 0)  # the smallest blocks
     model = random_model(shape)
     data = model.read(edge_data(model, 300))
-    frame = ruleml.evaluate(model, data, model.predict(data))
+    frame = ruleml.evaluate(model, data, true_answers(model, data))
     assert len(frame) == len(model.rules)
     assert (frame["rows"] == counting(model, data).sum(axis=0)).all()
     for by in ("column", "rule"):

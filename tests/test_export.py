@@ -80,8 +80,9 @@ def cases_of_every_shape():
     for place, shape in enumerate(SHAPES):
         for engine in ENGINES:
             seeds = range(4) if engine == "python" else (place % 4, (place + 1) % 4)
-            if engines.takes(engine, example(shape, 0)[0]):
-                yield from ((engine, shape, seed) for seed in seeds)
+            for seed in seeds:
+                if engines.takes(engine, random_model(shape, seed)):
+                    yield engine, shape, seed
 
 
 @pytest.mark.parametrize(("engine", "shape", "seed"), list(cases_of_every_shape()))

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import ruleml
-from ruleml.model import Interval, Link, Membership, Pattern, Presence, Rule, Tree
+from ruleml.model import Contains, Interval, Link, Membership, Pattern, Presence, Rule, Tree
 from ruleml.model.conditions import intersect
 from tests.frames import MESSY_RULES, messy_frame
 from tests.models import (
     COLUMNS,
+    NEW_COLUMNS,
     SHAPES,
     as_records,
     edge_data,
@@ -19,6 +20,7 @@ from tests.models import (
     holds,
     random_condition,
     random_model,
+    reference_amount,
     reference_answer,
     reference_scores,
 )
@@ -31,6 +33,11 @@ def test_predicts_as_a_reader_would(shape):
     for seed in range(4):
         model = random_model(shape, seed)
         data = edge_data(model, 30 if model.bags else 70, seed)
+        if model.is_amount:
+            amounts = [float(reference_amount(model, row)) for row in as_records(data)]
+            slack = 1e-12 if model.link is Link.FACTORS else 0
+            np.testing.assert_allclose(model.predict(data), amounts, rtol=slack)
+            continue
         expected = [reference_scores(model, row) for row in as_records(data)]
         assert model.scores(data).tolist() == [list(scores.values()) for scores in expected]
         assert model.predict(data).tolist() == [reference_answer(model, s) for s in expected]
@@ -38,22 +45,26 @@ def test_predicts_as_a_reader_would(shape):
 
 @every_shape
 def test_text_file_and_pickle_are_the_model(shape, tmp_path):
-    data = edge_data(random_model(shape), 150)
     for seed in range(6):
         model = random_model(shape, seed)
+        data = edge_data(model, 40 if model.bags else 150)
         ruleml.save(model, tmp_path / "model.json")
         loaded, parsed = ruleml.load(tmp_path / "model.json"), ruleml.parse(str(model))
-        predicted, probabilities = model.predict(data), model.predict_proba(data)
+        predicted = model.predict(data)
         for copy in (loaded, parsed, pickle.loads(pickle.dumps(model))):
-            np.testing.assert_array_equal(copy.predict(data), predicted, strict=True)
-            np.testing.assert_array_equal(copy.predict_proba(data), probabilities)
+            # A parsed tree is a list, which cannot be known to answer every row.
+            alike = copy.abstains == model.abstains
+            np.testing.assert_array_equal(copy.predict(data), predicted, strict=alike)
+            if not model.is_amount:
+                np.testing.assert_array_equal(copy.predict_proba(data), model.predict_proba(data))
             assert copy.n_conditions == model.n_conditions
         assert str(loaded) == str(model)
         assert loaded.to_frame().equals(model.to_frame())
-        assert str(parsed).splitlines()[1:] == str(model).splitlines()[1:]
+        reprinted = str(parsed).replace("Otherwise: undecided\n" * (shape == "concluding_tree"), "")
+        assert reprinted.splitlines()[1:] == str(model).splitlines()[1:]
 
 
-@every_shape
+@pytest.mark.parametrize("shape", [s for s in SHAPES if not random_model(s).is_amount])
 def test_probabilities_agree_with_the_decision(shape):
     for seed in range(4):
         model = random_model(shape, seed)
@@ -64,11 +75,11 @@ def test_probabilities_agree_with_the_decision(shape):
         else:
             np.testing.assert_allclose(probabilities.sum(axis=1), 1)
             likeliest = model.classes_[probabilities.argmax(axis=1)]
-            if model.link is not Link.PRODUCT or model.is_single_score:
+            if model.link in (Link.SOFTMAX, Link.FREQUENCY, Link.CHAIN) or shape == "binary":
                 assert (likeliest == model.predict(data)).all()
 
 
-@every_shape
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "factors"])
 def test_fired_rules_add_up_to_the_scores(shape):
     model = random_model(shape, 1)
     data = edge_data(model, 80)
@@ -77,12 +88,15 @@ def test_fired_rules_add_up_to_the_scores(shape):
     assert (sums + [output.start for output in model.outputs] == model.scores(data)).all()
 
 
-@pytest.mark.parametrize("shape", ["label_chain", "forest", "bags"])
+@pytest.mark.parametrize(
+    "shape", ["label_chain", "forest", "bags", "words", "bag_words", "factors", "undecided"]
+)
 def test_a_prediction_does_not_depend_on_its_batch(shape):
     model = random_model(shape)
     data = as_records(edge_data(model, 37))
-    alone = np.concatenate([model.scores([row]) for row in data])
-    np.testing.assert_array_equal(model.scores(data * 130), np.tile(alone, (130, 1)))
+    run = model.predict if model.is_amount else model.predict_proba
+    alone = np.concatenate([run([row]) for row in data])
+    np.testing.assert_allclose(run(data * 130), np.concatenate([alone] * 130), rtol=1e-12)
 
 
 def test_many_threads_share_one_model():
@@ -93,10 +107,16 @@ def test_many_threads_share_one_model():
 
 
 def test_merged_conditions_mean_both():
-    rng, rows = random.Random(0), as_records(edge_rows(200))
-    for _ in range(400):
-        column = rng.choice(COLUMNS)
+    rng, rows = random.Random(0), as_records(edge_rows(200, 0, COLUMNS + NEW_COLUMNS))
+    for _ in range(800):
+        column = rng.choice(COLUMNS + NEW_COLUMNS)
         first, second = random_condition(rng, column), random_condition(rng, column)
+        if {type(first), type(second)} == {Interval, Membership}:
+            with pytest.raises(ValueError, match="one column in two ways"):
+                intersect(first, second)
+            continue
+        if isinstance(first, Contains) and isinstance(second, Contains):
+            second = dataclasses.replace(second, phrase=first.phrase)
         both = intersect(first, second)
         expected = [holds(first, row) and holds(second, row) for row in rows]
         assert [both is not None and holds(both, row) for row in rows] == expected

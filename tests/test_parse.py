@@ -142,4 +142,4 @@ def test_mangled_text_is_refused_or_is_a_whole_model(shape):
         again = ruleml.parse(str(model))
         assert str(again) == str(model)
         with contextlib.suppress(ValueError):  # the edit may have renamed a column
-            np.testing.assert_array_equal(again.scores(data), model.scores(data))
+            np.testing.assert_array_equal(again.predict(data), model.predict(data))

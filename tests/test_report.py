@@ -15,7 +15,7 @@ import ruleml
 from ruleml.explainers import reporting
 from tests.engines import require
 from tests.frames import MESSY_RULES, messy_frame
-from tests.models import SHAPES, edge_data, random_model
+from tests.models import SHAPES, edge_data, random_model, true_answers
 from tests.test_draw import big_model
 from tests.test_notebook import Page
 
@@ -84,9 +84,10 @@ def test_many_classes_list_their_commonest_mistakes(page_of):
 def test_every_shape_of_model_has_a_report(shape, page_of):
     model = random_model(shape, 1)
     X = edge_data(model, 30)
-    page = page_of(model, X, model.predict(X), cases=[4])
+    page = page_of(model, X, true_answers(model, X), cases=[4])
     assert len(table(page, "rule-table")) == len(model.rules)
-    assert "<b>100.0%</b>" in page and "position 4" in page
+    perfect = "<b>0</b> mean absolute error" if model.is_amount else "<b>0</b> wrong"
+    assert ("<b>100.0%</b>" if model.multilabel else perfect) in page and "position 4" in page
     assert html.unescape(re.search(r"<pre.*?>(.*?)</pre>", page, re.S)[1]) == model.to_text()
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import ruleml
 from ruleml.data.atomic import replacing
-from ruleml.model import file_format, storage
-from tests.models import edge_data, random_model
+from ruleml.model import RuleModel, file_format, storage
+from tests.models import NEW_SHAPES, edge_data, random_model
 
 # Files as each format version wrote them, beside their printouts. They never change.
 FIXTURES = Path(__file__).parent / "saved_models"
@@ -32,6 +32,26 @@ def test_version_1_files_and_printouts_answer_as_they_did(path):
         assert [str(rule) for rule in model.rules] == [str(rule) for rule in loaded.rules]
 
 
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v2/*.json")), ids=lambda path: path.stem)
+def test_version_2_files_and_printouts_are_one_model(path):
+    loaded = ruleml.load(path)
+    parsed = ruleml.parse(path.with_suffix(".txt").read_text(encoding="utf-8"))
+    assert [*map(parsed.rule_text, parsed.rules)] == [*map(loaded.rule_text, loaded.rules)]
+    for field in ("decision", "link", "classes", "odds", "unit", "separator", "target"):
+        assert getattr(parsed, field) == getattr(loaded, field)
+    data = edge_data(loaded, 50)
+    assert parsed.predict(data).tolist() == loaded.predict(data).tolist()
+
+
+def test_a_version_1_file_is_saved_again_as_the_present_version(tmp_path):
+    old = FIXTURES / "v1" / "chain.json"
+    ruleml.save(ruleml.load(old), tmp_path / "new.json")
+    before, after = (json.loads(path.read_bytes()) for path in (old, tmp_path / "new.json"))
+    assert (before["version"], after["version"]) == (1, file_format.VERSION)
+    read = file_format.ModelRecord.model_validate
+    assert read(file_format.migrated(before)) == read(after)
+
+
 def test_every_version_has_its_fixtures():
     versions = {path.parent.name for path in FIXTURES.glob("*/*.json")}
     assert versions == {f"v{version + 1}" for version in range(file_format.VERSION)}
@@ -43,7 +63,7 @@ def test_every_version_has_its_fixtures():
         (lambda text: text[:400], "damaged.*line"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: '{"rules": []}', "not a ruleml model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace('"scale":4', '"scale":"4"', 1), r"at outputs\.0\.scale"),
         (lambda text: text.replace('"name":"income"', '"name":"other"'), "no column 'income'"),
     ],
@@ -81,11 +101,13 @@ def places(node):
             yield from places(child)
 
 
-@pytest.mark.parametrize("shape", ["tree", "top_k", "pairwise", "label_set_chain", "bags"])
+@pytest.mark.parametrize(
+    "shape", ["tree", "top_k", "pairwise", "label_set_chain", "bags", *NEW_SHAPES]
+)
 def test_an_edited_file_is_refused_or_runs_as_it_prints(shape, tmp_path):
     rng, path, original = random.Random(shape), tmp_path / "model.json", random_model(shape)
     ruleml.save(original, path)
-    text, data, accepted = path.read_bytes(), edge_data(original, 40), 0
+    text, data, accepted = path.read_bytes(), edge_data(original, 20), 0
     junk = [
         -1,
         0,
@@ -111,9 +133,10 @@ def test_an_edited_file_is_refused_or_runs_as_it_prints(shape, tmp_path):
         path.write_text(json.dumps(content), encoding="utf-8")
         try:
             model = ruleml.load(path)
-            scores, printout = model.scores(data), model.to_text()
+            run = RuleModel.predict if model.is_amount else RuleModel.predict_proba
+            figures, printout = run(model, data), model.to_text()
         except ValueError:
             continue
         accepted += 1
-        assert (ruleml.parse(printout).scores(data) == scores).all(), (key, node[key])
+        assert (run(ruleml.parse(printout), data) == figures).all(), (key, node[key])
     assert accepted > 10

@@ -1,6 +1,7 @@
 """The commands that run a model on a file: `predict`, `explain` and `evaluate`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -107,17 +108,19 @@ def evaluate(
 
     Example: `ruleml evaluate model.json test.csv`
     """
-    from ruleml.cli import inputs, predictions, scores
+    from ruleml.cli import inputs, predictions
+    from ruleml.model.literals import figure_text
 
     check_outputs([output], [model, file])
     check_csv_name(output)
     rules = inputs.load_model(model)
     X, y = inputs.read_answered(file, reading, rules, target, bag)
     table = ruleml.evaluate(rules, X, y)
-    print(
-        f"On {len(y):,} {'bags' if rules.bags else 'rows'}: {scores.describe(y, rules.predict(X))}"
-    )
-    table = table[["rows", "coverage", "precision", "lift", "remark"]]
+    print(f"On {len(y):,} {'bags' if rules.bags else 'rows'}: {_scores_text(rules, X, y)}")
+    measures: dict[str, Any] = {"precision": "{:.1%}".format, "lift": "{:.2f}".format}
+    if rules.is_amount:
+        measures = dict.fromkeys(["mean", "residual"], partial(figure_text, digits=4))
+    table = table[["rows", "coverage", *measures, "remark"]]
     table.insert(0, "rule", table.index + 1)
     table["text"] = [rules.rule_text(rule) for rule in rules.rules]
     if output:
@@ -125,10 +128,24 @@ def evaluate(
             predictions.write_csv(table, out, output)
         return
     shown = table.head(_MOST_RULES_SHOWN)
-    formats = {"rows": "{:,.0f}".format, "precision": "{:.1%}".format, "lift": "{:.2f}".format}
+    formats = {"rows": "{:,.0f}".format, **measures}
     figures = shown[["rule", *formats]].to_string(index=False, formatters=formats, na_rep="")
     texts = ["", *shown["text"] + shown["remark"].map(lambda words: words and f"  # {words}")]
     for line, text in zip(figures.splitlines(), texts, strict=False) if len(shown) else ():
         print(f"{line}  {text}".rstrip())
     if len(table) > len(shown):
         say(f"Those are the first {len(shown)} of {len(table):,} rules. --output gets them all.")
+
+
+def _scores_text(model: Any, X: Any, y: Any) -> str:
+    from ruleml.cli import scores
+    from ruleml.explainers.reporting.errors import amount_errors
+
+    predicted = model.predict(X)
+    if model.is_amount:
+        headlines = amount_errors(y.to_numpy(float), predicted).headlines
+        return ", ".join(f"{meaning} {figure}" for figure, meaning in headlines) + "."
+    text = scores.describe(y, predicted)
+    if model.abstains and not model.multilabel:
+        text += f" Undecided, and counted as wrong: {predicted.tolist().count(None):,}."
+    return text

@@ -139,7 +139,11 @@ def read_answered(
     path: Path, reading: Options, model: RuleModel, target: str | None, bag: str | None
 ) -> tuple[Any, Any]:
     """`X` and `y`, the latter spelled as the model spells its classes."""
-    if model.multilabel:
+    if model.is_amount or model.separator:
+        answers = [
+            Column(target or model.target, Kind.WORDS if model.separator else Kind.NUMBER, -1)
+        ]
+    elif model.multilabel:
         answers = [Column(str(label), Kind.BOOLEAN, -1) for label in model.classes]
     else:
         first = model.classes[0]
@@ -154,9 +158,20 @@ def read_answered(
         raise ValueError(
             f"{path} lacks the true answers, {listed(absent)}. Add them, or use --target."
         )
+    if model.separator:  # an empty cell lists no label
+        part.frame[names[0]] = part.frame[names[0]].astype(object).fillna("")
     part.frame = answered_rows(part.frame, names)
     cases = cases_for(part, model.schema, model.bags, bag, names)
     y = cases.frame[names]
+    if model.is_amount:
+        return cases.X, y[names[0]]
+    if model.separator:
+        listed_labels = [
+            {tag.strip() for tag in cell.split(model.separator)} for cell in y[names[0]]
+        ]
+        y = pd.DataFrame(
+            [[str(label) in tags for label in model.classes] for tags in listed_labels]
+        )
     if model.multilabel:
         return cases.X, y.astype(np.int8).set_axis(list(model.classes), axis=1)
     return cases.X, y[names[0]].astype(type(first))

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -84,6 +85,9 @@ def _answers(predictor: Any, X: Any, probabilities: bool) -> pd.DataFrame:
     predicted = predictor.predict(X)
     classes = [str(label) for label in predictor.classes_]
     answers = pd.DataFrame(predicted, columns=classes if predicted.ndim > 1 else ["prediction"])
+    if separator := getattr(predictor, "separator", ""):
+        joined = [separator.join(compress(classes, flags)) for flags in predicted.tolist()]
+        answers = pd.DataFrame({"prediction": joined})
     if not probabilities:
         return answers
     chances = pd.DataFrame(predictor.predict_proba(X), columns=[f"P({c})" for c in classes])

@@ -147,7 +147,15 @@ def match_bags(bags: Any, schema: Schema, reader: str = "the model") -> Bags:
     if isinstance(bags, Bags):
         return Bags(bags.instances.narrow(schema), bags.starts)
     checked = check_bags(bags)
-    return Bags(match_table(checked.stacked(list(schema.index)), schema, reader), checked.starts)
+    matched = Bags(match_table(checked.stacked(list(schema.index)), schema, reader), checked.starts)
+    for j, column in enumerate(schema.columns):
+        if column.per_bag and len(places := _departures(matched, j)):
+            bag = np.searchsorted(matched.starts, places[0], "right") - 1
+            raise ValueError(
+                f"Column {column.name!r} describes a whole bag, but varies within bag {bag}. "
+                "Give all the instances of a bag the same value."
+            )
+    return matched
 
 
 def _run_limits(starts: np.ndarray, n_instances: int) -> Iterator[tuple[int, int]]:
@@ -160,8 +168,14 @@ def _describes_bags(bags: Bags, j: int) -> bool:
     column = bags.instances.columns[j]
     if column.kind is not Kind.TEXT or not column.categories:
         return False
-    codes = bags.instances.values(j)
-    return np.array_equal(codes, np.repeat(codes[bags.starts[:-1]], bags.sizes), equal_nan=True)
+    return not len(_departures(bags, j))
+
+
+def _departures(bags: Bags, j: int) -> np.ndarray:
+    """The places of the instances that differ in column `j` from the first of their bag."""
+    values = bags.instances.values(j)
+    firsts = np.repeat(values[bags.starts[:-1]], bags.sizes)
+    return np.flatnonzero((values != firsts) & ~(np.isnan(values) & np.isnan(firsts)))
 
 
 def _stack_frames(bags: list[pd.DataFrame]) -> pd.DataFrame | Source:

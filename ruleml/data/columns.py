@@ -1,24 +1,31 @@
 """Columns, and the float64 form in which kernels see their values.
 
 A number is itself, false and true are 0 and 1, a category is its place in `Column.categories`,
-an instant is microseconds since 1970, and a missing value is NaN.
+an instant is microseconds since 1970, and a missing value is NaN. A time of day and a duration are
+microseconds too, a month or a quarter is counted from the year 0, and a free text is its place in
+the table's list of texts.
 """
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
 from functools import cached_property
+from typing import assert_never
 
 import numpy as np
 
 Category = str | int | float
-Value = Category | bool | date
+Value = Category | bool | date | time | timedelta
 
 LARGEST_EXACT_INTEGER = 2**53
 MICROSECONDS_A_DAY = 86_400_000_000
+# In microseconds, about 142 years. Up to here float64 also holds the half that stands for a part.
+LONGEST_DURATION = 2**52 - 1
 _EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class Kind(StrEnum):
@@ -32,6 +39,12 @@ class Kind(StrEnum):
     DATE = "date"
     DATETIME = "datetime"
     UTC_DATETIME = "utc_datetime"
+    ORDERED = "ordered"  # text categories, listed from the lowest to the highest
+    TIME = "time"  # of day
+    DURATION = "duration"
+    MONTH = "month"
+    QUARTER = "quarter"
+    WORDS = "words"  # free text
 
     @property
     def is_numeric(self) -> bool:
@@ -39,21 +52,54 @@ class Kind(StrEnum):
 
     @property
     def is_categorical(self) -> bool:
-        return self in (Kind.TEXT, Kind.CODE)
+        return self in (Kind.TEXT, Kind.CODE, Kind.ORDERED)
 
     @property
     def is_temporal(self) -> bool:
         return self in (Kind.DATE, Kind.DATETIME, Kind.UTC_DATETIME)
 
 
+# How each kind of period is written. The groups are the year and the period within it.
+PERIOD_FORMS = {Kind.MONTH: "([0-9]{4})-(0[1-9]|1[0-2])", Kind.QUARTER: "([0-9]{4})Q([1-4])"}
+PERIODS_A_YEAR = {Kind.MONTH: 12, Kind.QUARTER: 4}
+
+
+@dataclass(frozen=True)
+class Level:
+    """An ordered category or a period, as a threshold. `number` is its float64 form."""
+
+    number: int
+    name: str
+
+
+Bound = int | float | date | time | timedelta | Level
+
+
 @dataclass(frozen=True)
 class Column:
-    """A named column. `position` finds it in an array: it counts from 0, and is -1 if unknown."""
+    """A named column. `position` finds it in an array: it counts from 0, and is -1 if unknown.
+
+    Attributes
+    ----------
+    special : tuple
+        Numbers that are codes, not quantities, and so lie in no interval.
+    per_bag : bool
+        Whether it describes a whole bag, and has one value in all its instances.
+    monotonic : int
+        1 or -1 if the model was declared to rise or to fall with it, for the second class or the
+        amount. Prediction does not read it.
+    training_range : pair, optional
+        The least and the greatest training value. Prediction does not read it.
+    """
 
     name: str
     kind: Kind
     position: int
     categories: tuple[Category, ...] = ()
+    special: tuple[float, ...] = ()
+    per_bag: bool = False
+    monotonic: int = 0
+    training_range: tuple[Bound, Bound] | None = None
 
     @cached_property
     def codes(self) -> dict[Category, int]:
@@ -64,16 +110,43 @@ class Column:
         """The user's value behind a float64, or None for a missing one."""
         if math.isnan(number):
             return None
-        if self.kind.is_categorical:
-            return self.categories[int(number)]
-        if self.kind is Kind.BOOLEAN:
-            return bool(number)
-        if self.kind.is_temporal:
-            instant = _EPOCH + timedelta(microseconds=math.floor(number))
-            if self.kind is Kind.DATE and number % MICROSECONDS_A_DAY == 0:
-                return instant.date()
-            return instant.replace(tzinfo=UTC) if self.kind is Kind.UTC_DATETIME else instant
-        return plain_number(number)
+        match kind := self.kind:
+            case Kind.NUMBER | Kind.INTEGER:
+                return plain_number(number)
+            case Kind.TEXT | Kind.CODE | Kind.ORDERED | Kind.WORDS:
+                return self.categories[int(number)]
+            case Kind.BOOLEAN:
+                return bool(number)
+            case Kind.DATE | Kind.DATETIME | Kind.UTC_DATETIME:
+                instant = _EPOCH + timedelta(microseconds=math.floor(number))
+                if kind is Kind.DATE and number % MICROSECONDS_A_DAY == 0:
+                    return instant.date()
+                return instant.replace(tzinfo=UTC) if kind is Kind.UTC_DATETIME else instant
+            case Kind.TIME:
+                return (_EPOCH + timedelta(microseconds=math.floor(number))).time()
+            case Kind.DURATION:
+                return timedelta(microseconds=math.floor(number))
+            case Kind.MONTH | Kind.QUARTER:
+                year, part = divmod(int(number), PERIODS_A_YEAR[kind])
+                return f"{year:04}-{part + 1:02}" if kind is Kind.MONTH else f"{year:04}Q{part + 1}"
+            case _:
+                assert_never(kind)
+
+    def bound(self, number: float) -> Bound:
+        """The threshold behind a float64."""
+        value = self.decode(number)
+        assert value is not None
+        return self.level(value) if isinstance(value, str) else value
+
+    def level(self, name: str) -> Level:
+        """The threshold at an ordered category, or at a period such as "2024-03" or "2024Q1"."""
+        if self.kind is Kind.ORDERED and name in self.codes:
+            return Level(self.codes[name], name)
+        if self.kind in PERIOD_FORMS and (number := period_number(self.kind, name)) is not None:
+            return Level(number, name)
+        raise ValueError(
+            f"{name!r} has no place in the order of the {self.kind} column {self.name!r}."
+        )
 
 
 @dataclass(frozen=True)
@@ -117,11 +190,23 @@ def plain_number(number: float) -> int | float:
     return int(number) if number.is_integer() and abs(number) <= LARGEST_EXACT_INTEGER else number
 
 
-def to_number(value: float | date) -> float:
-    """The float64 form of a number, a date or an instant."""
+def period_number(kind: Kind, text: str) -> int | None:
+    """The float64 form of a month or a quarter, or None if the text is something else."""
+    found = re.fullmatch(PERIOD_FORMS[kind], text)
+    return int(found[1]) * PERIODS_A_YEAR[kind] + int(found[2]) - 1 if found else None
+
+
+def to_number(value: Bound) -> float:
+    """The float64 form of a threshold."""
+    if isinstance(value, Level):
+        return float(value.number)
+    if isinstance(value, timedelta):
+        return float(value // _MICROSECOND)
+    if isinstance(value, time):
+        value = datetime.combine(_EPOCH, value)
     if not isinstance(value, date):
         return float(value)
     if not isinstance(value, datetime):
         value = datetime(value.year, value.month, value.day)
     epoch = _EPOCH.replace(tzinfo=UTC) if value.tzinfo else _EPOCH
-    return float((value - epoch) // timedelta(microseconds=1))
+    return float((value - epoch) // _MICROSECOND)

@@ -115,9 +115,9 @@ class Table:
         kept = [self.schema.index[column.name] for column in schema.columns]
         if self.sparse is not None:
             return Table(schema, self.n_rows, sparse=self.sparse[:, kept])
-        if self.dense is not None:
-            return Table(schema, self.n_rows, dense=self.dense, positions=self.positions[kept])
         unseen = {new: self.unseen[old] for new, old in enumerate(kept) if old in self.unseen}
+        if self.dense is not None:
+            return Table(schema, self.n_rows, (), self.dense, self.positions[kept], unseen=unseen)
         return Table(schema, self.n_rows, [self.arrays[j] for j in kept], unseen=unseen)
 
 

@@ -3,10 +3,10 @@
 import numbers
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any, NoReturn
+from typing import Any, NoReturn, assert_never
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,15 @@ import pandas as pd
 from ruleml.data.columns import (
     LARGEST_EXACT_INTEGER,
     MICROSECONDS_A_DAY,
+    PERIODS_A_YEAR,
     Category,
     Column,
     Kind,
+    period_number,
     plain_number,
     to_number,
 )
+from ruleml.data.times import duration_number, microseconds, time_number
 
 _NUMBERS = (numbers.Real, Decimal, np.bool_)
 _INSTANTS = (date, np.datetime64)
@@ -65,7 +68,10 @@ def learn_column(
 
 
 def encode_column(column: Column, raw: Any) -> tuple[np.ndarray, list[Category]]:
-    """Encode new values as `column` says. Unseen categories get the next codes, and are listed."""
+    """Encode new values as `column` says. Unseen categories get the next codes, and are listed.
+
+    So are all free texts.
+    """
     if column.kind.is_numeric and raw.dtype.kind in "biuf":
         return _numbers(column.name, raw), []
     if column.kind is Kind.BOOLEAN and raw.dtype.kind == "b":
@@ -75,6 +81,8 @@ def encode_column(column: Column, raw: Any) -> tuple[np.ndarray, list[Category]]
         if not np.isnan(values).all():
             _check_zone(column, zoned)
         return values, []
+    if column.kind is Kind.DURATION and isinstance(raw, np.ndarray) and raw.dtype.kind == "m":
+        return microseconds(raw), []
     return _encode_distinct(column, *_factorize(column.name, raw))
 
 
@@ -124,10 +132,7 @@ def _instants(raw: Any) -> tuple[np.ndarray, bool]:
         index = pd.DatetimeIndex(raw)
         zoned = index.tz is not None
         raw = (index.tz_convert(None) if zoned else index).to_numpy()
-    whole = raw.astype("datetime64[us]")
-    # Thresholds are whole microseconds, so half of one stands for any finer part.
-    finer = 0.5 * (whole != raw) if raw.dtype == "datetime64[ns]" else 0.0
-    return np.where(np.isnat(whole), np.nan, whole.view(np.int64) + finer), zoned
+    return microseconds(raw), zoned
 
 
 def _time_kind(name: str, values: np.ndarray, zoned: bool) -> Kind:
@@ -196,16 +201,43 @@ def _encode_distinct(
     column: Column, codes: np.ndarray, distinct: list[Any]
 ) -> tuple[np.ndarray, list[Category]]:
     unseen: dict[Category, int] = {}
-    if column.kind.is_categorical:
-        known = column.codes
-        encoded: list[float] = [
-            known[value] if value in known else unseen.setdefault(value, len(known) + len(unseen))
-            for value in _categories(column, distinct)
-        ]
-    else:
-        encode: Callable[[Column, Any], float] = _instant if column.kind.is_temporal else _number
-        encoded = [encode(column, value) for value in distinct]
+    encoded: list[float]
+    match kind := column.kind:
+        case Kind.TEXT | Kind.CODE | Kind.ORDERED | Kind.WORDS:
+            known = column.codes
+            encoded = [
+                known[v] if v in known else unseen.setdefault(v, len(known) + len(unseen))
+                for v in _categories(column, distinct)
+            ]
+        case Kind.NUMBER | Kind.INTEGER | Kind.BOOLEAN:
+            encoded = [_number(column, value) for value in distinct]
+        case Kind.DATE | Kind.DATETIME | Kind.UTC_DATETIME:
+            encoded = [_instant(column, value) for value in distinct]
+        case Kind.TIME:
+            wanted = "times of day such as 18:15, with no zone", "Series.dt.time"
+            encoded = _all_read(column, distinct, map(time_number, distinct), *wanted)
+        case Kind.DURATION:
+            wanted = "durations such as 2 days", "pandas.to_timedelta"
+            encoded = _all_read(column, distinct, map(duration_number, distinct), *wanted)
+        case Kind.MONTH | Kind.QUARTER:
+            periods = (period_number(kind, str(value)) for value in distinct)
+            wanted = (
+                f"{kind}s such as {column.decode(2024 * PERIODS_A_YEAR[kind])}",
+                "Series.dt.to_period",
+            )
+            encoded = _all_read(column, distinct, periods, *wanted)
+        case _:
+            assert_never(kind)
     return np.array([*encoded, np.nan])[codes], list(unseen)
+
+
+def _all_read(
+    column: Column, distinct: list[Any], read: Iterable[float | None], wanted: str, tool: str
+) -> list[float]:
+    return [
+        _refuse(column, value, wanted, tool) if number is None else number
+        for value, number in zip(distinct, read, strict=True)
+    ]
 
 
 def _categories(column: Column, distinct: list[Any]) -> list[Category]:

@@ -133,9 +133,14 @@ class Prover:
         if self.model.decision is Decision.HIGHEST:
             leads = self._greatest(live, unsure, lambda points: points - points[..., [winner]])
             return bool((leads[:winner] < 0).all() and (leads[winner:n_answers] <= 0).all())
-        earlier_fail = (self._greatest(live, unsure, lambda points: points)[:winner] <= 0).all()
-        passes = winner == n_answers - 1 or self._greatest(live, unsure, np.negative)[winner] < 0
-        return bool(earlier_fail and passes)
+        # In a chain the last answer needs no test. Where rules conclude, -1 is for no answer.
+        cutoffs, before = self.model.decider.thresholds, slice(n_answers if winner < 0 else winner)
+        highest = self._greatest(live, unsure, lambda points: points)
+        if not (highest[before] <= cutoffs[before]).all():
+            return False
+        if winner == (-1 if self.model.concludes else n_answers - 1):
+            return True
+        return bool(-self._greatest(live, unsure, np.negative)[winner] > cutoffs[winner])
 
     def _stakes(self, open_rules: np.ndarray, open_conditions: np.ndarray) -> np.ndarray:
         by_condition = self.needs.T @ (open_rules * (1 + np.abs(self.points).sum(axis=1)))

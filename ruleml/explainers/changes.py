@@ -5,9 +5,12 @@ are tried, then all in two, and so on while there are few enough. Past that the 
 scores downhill, and its answer has no part that could be undone or made smaller.
 """
 
+from typing import assert_never
+
 import numpy as np
 
-from ruleml.data.columns import MICROSECONDS_A_DAY, Column
+from ruleml.data.columns import MICROSECONDS_A_DAY, PERIODS_A_YEAR, Column, Kind
+from ruleml.data.table import Table
 from ruleml.explainers.distinctions import Ranges, as_table, user_value
 from ruleml.kernels.bits import unpack
 from ruleml.model import Change, ColumnCondition, Pattern, RuleGroup, RuleModel, Tree, cover
@@ -18,22 +21,24 @@ _BEAM = 3
 _MOST_STEPS = 30
 
 
-def smallest_change(model: RuleModel, ranges: list[Ranges], row: np.ndarray) -> Change | None:
-    """For a row in the float64 form, or None if no change was found that alters the decision."""
-    search = _Search(model, ranges, row)
+def smallest_change(model: RuleModel, ranges: list[Ranges], table: Table) -> Change | None:
+    """For a table of one row, or None if no change was found that alters the decision."""
+    search = _Search(model, ranges, table)
+    row = search.row
     changed = search.try_all()
     if changed is None:
         return None
     columns = model.schema.columns
     values = {columns[j].name: user_value(columns[j], changed[j]) for j in _differing(changed, row)}
-    return Change(values, model.predict(as_table(model, changed[None])).tolist()[0], model.target)
+    return Change(values, model.predict(search.table(changed[None])).tolist()[0], model.target)
 
 
 class _Search:
     """A move gives one column a new value. A plan is a row of moves, padded with -1."""
 
-    def __init__(self, model: RuleModel, ranges: list[Ranges], row: np.ndarray) -> None:
-        self.model, self.row = model, row
+    def __init__(self, model: RuleModel, ranges: list[Ranges], table: Table) -> None:
+        row = table.block(0, 1)[:, 0]
+        self.model, self.row, self.unseen = model, row, table.unseen
         tests = sum(200 if isinstance(g, Tree) else len(g.rules) for g in model.groups)
         self.budget = int(np.clip(_WORK // (4 * len(row) + tests + 1), 256, _MOST_TRIALS))
         moves = [
@@ -42,13 +47,12 @@ class _Search:
             for value, distance in _moves(column, ranges[j], row[j])
         ]
         nearest = sorted(moves, key=lambda move: move[2])[: 4 * self.budget]
-        table = np.array(sorted(nearest, key=lambda move: move[::2]), float).reshape(-1, 3)
-        self.columns, self.values, self.distances = (
-            table[:, 0].astype(int),
-            table[:, 1],
-            table[:, 2],
-        )
-        self.answer = model.decider.answers(model.scores(as_table(model, row[None])))[0]
+        listed = np.array(sorted(nearest, key=lambda move: move[::2]), float).reshape(-1, 3)
+        self.columns, self.values, self.distances = listed[:, 0].astype(int), *listed.T[1:]
+        self.answer = model.decider.answers(model.scores(table))[0]
+
+    def table(self, rows: np.ndarray) -> Table:
+        return as_table(self.model, rows, self.unseen)
 
     def try_all(self) -> np.ndarray | None:
         n_moves = len(self.columns)
@@ -85,7 +89,7 @@ class _Search:
         bodies = [[c for c in rule.pattern if isinstance(c, ColumnCondition)] for rule in rules]
         conditions = list(dict.fromkeys(condition for body in bodies for condition in body))
         singles = np.arange(-1, len(self.columns))[:, None]
-        trials = as_table(self.model, self._apply(singles))
+        trials = self.table(self._apply(singles))
         passes = unpack(cover([Pattern([c]) for c in conditions], trials), len(singles))
         # A column's moves are in order of distance, and the first trial is the row itself.
         nearest = dict(zip(conditions, passes.argmax(axis=1) - 1, strict=True))
@@ -122,11 +126,13 @@ class _Search:
         leads, decider = [], self.model.decider
         for start in range(0, len(plans), self.budget):
             rows = self._apply(plans[start : start + self.budget])
-            scores = self.model.scores(as_table(self.model, rows))
-            logits = decider.logits(scores)
-            own = logits[:, self.answer].copy()
-            logits[:, self.answer] = -np.inf
-            lead = own - np.logaddexp.reduce(logits, axis=1)
+            scores = self.model.scores(self.table(rows))
+            lead = np.zeros(len(rows))  # rules that conclude give no hint of being nearer
+            if not self.model.concludes:
+                logits = decider.logits(scores)
+                own = logits[:, self.answer].copy()
+                logits[:, self.answer] = -np.inf
+                lead = own - np.logaddexp.reduce(logits, axis=1)
             leads.append(np.where(decider.answers(scores) == self.answer, lead, -np.inf))
         return np.concatenate(leads)
 
@@ -141,18 +147,34 @@ class _Search:
 def _moves(column: Column, ranges: Ranges, value: float) -> list[tuple[float, float]]:
     """The nearest value in each other range, and its distance, which is under 1 along a scale."""
     to_missing = [(np.nan, 3.0)] if ranges.tests_missing and not np.isnan(value) else []
-    if column.kind.is_numeric or column.kind.is_temporal:
-        if not np.isfinite(value):
-            return [(other, 1.0) for other in ranges.least.tolist()] + to_missing
-        values = np.clip(value, ranges.least, ranges.greatest)
-        values = values[values != value]
-        spread = max(abs(value), np.ptp(ranges.least) if len(ranges.least) else 0)
-        usual = 365 * MICROSECONDS_A_DAY if column.kind.is_temporal else spread
-        distances = np.abs(values - value) / (np.abs(values - value) + usual)
-    else:
-        values = ranges.least[ranges.least != value]
-        unseen = column.kind.is_categorical & (values == len(column.categories))
-        distances = np.where(unseen, 2.0, 1.0)
+    values, usual = ranges.least, 0.0
+    match kind := column.kind:
+        case Kind.WORDS:
+            return []
+        case Kind.TEXT | Kind.CODE | Kind.BOOLEAN:
+            values = values[values != value]
+            unseen = kind.is_categorical & (values == len(column.categories))
+            return [
+                *zip(values.tolist(), np.where(unseen, 2.0, 1.0).tolist(), strict=True),
+                *to_missing,
+            ]
+        case Kind.ORDERED:
+            ranges, usual = Ranges(values[:-1], values[:-1], False), len(column.categories)
+        case Kind.NUMBER | Kind.INTEGER | Kind.DURATION:
+            usual = max(abs(value), np.ptp(values) if len(values) else 0)
+        case Kind.DATE | Kind.DATETIME | Kind.UTC_DATETIME:
+            usual = 365 * MICROSECONDS_A_DAY
+        case Kind.TIME:
+            usual = MICROSECONDS_A_DAY
+        case Kind.MONTH | Kind.QUARTER:
+            usual = PERIODS_A_YEAR[kind]
+        case _:
+            assert_never(kind)
+    if not np.isfinite(value):
+        return [(other, 1.0) for other in ranges.least.tolist()] + to_missing
+    values = np.clip(value, ranges.least, ranges.greatest)
+    values = values[values != value]
+    distances = np.abs(values - value) / (np.abs(values - value) + usual)
     return [*zip(values.tolist(), distances.tolist(), strict=True), *to_missing]
 
 

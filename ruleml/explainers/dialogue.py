@@ -4,20 +4,21 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import pandas as pd
 
-from ruleml.data.columns import Column, Kind, Value
+from ruleml.data.columns import Bound, Column, Kind, Value, period_number
 from ruleml.data.table import did_you_mean, match_table
+from ruleml.data.times import duration_number, read_clock
 from ruleml.explainers.certainty import Facts, Prover
 from ruleml.explainers.distinctions import as_table
 from ruleml.explainers.rows import explain
 from ruleml.explainers.sentences import listing
 from ruleml.model import Explanation, RuleModel, model_of
-from ruleml.model.checks import find_column
-from ruleml.model.literals import column_text, count_text, value_text
+from ruleml.model.column_checks import find_column
+from ruleml.model.literals import UNDECIDED, column_text, count_text, value_text
 
 MOST_RULES = 200_000
 
@@ -37,6 +38,12 @@ _HINTS = {
     Kind.DATE: "a date such as 2024-01-31",
     Kind.DATETIME: "a time such as 2024-01-31 09:30",
     Kind.UTC_DATETIME: "a time with its zone, such as 2024-01-31 09:30+01:00",
+    Kind.ORDERED: "text",
+    Kind.TIME: "a time of day such as 18:15",
+    Kind.DURATION: "a duration such as 2 days 3 hours",
+    Kind.MONTH: "a month such as 2024-01",
+    Kind.QUARTER: "a quarter such as 2024Q1",
+    Kind.WORDS: "text",
 }
 
 
@@ -47,14 +54,19 @@ class Question:
     column: str
     kind: Kind
     choices: tuple[Value, ...]
+    training_range: tuple[Bound, Bound] | None = None
+    special: tuple[float, ...] = ()
 
     def __str__(self) -> str:
-        hint = listing(
-            [*self.choices, None], "or", lambda c: "another" if c is None else value_text(c)
-        )
-        return (
-            f"What is {column_text(self.column)}? ({hint if self.choices else _HINTS[self.kind]})"
-        )
+        hint = _HINTS[self.kind]
+        if self.choices:
+            choices = [*self.choices, None]
+            hint = listing(choices, "or", lambda c: "another" if c is None else value_text(c))
+        if self.training_range:
+            hint += f", {' to '.join(map(value_text, self.training_range))} in training"
+        if self.special:
+            hint += f", or the special value {listing(self.special, 'or')}"
+        return f"What is {column_text(self.column)}? ({hint})"
 
 
 class Consultation:
@@ -67,7 +79,7 @@ class Consultation:
     facts : dict
         The answers so far, with None for "unknown".
     prediction
-        The decision, and None until it is certain.
+        The decision. It is None until it is certain, and if the rules leave the case undecided.
     """
 
     def __init__(self, model: RuleModel) -> None:
@@ -104,7 +116,7 @@ class Consultation:
         open_rules = np.flatnonzero(self._prover.open_rules(self._known)).tolist()
         waiting = [index for index in open_rules if name in rules[index].pattern.columns]
         waiting.sort(key=lambda index: -sum(map(abs, rules[index].points.values())))
-        possible = listing(self._possible, "or", self.model.output_text)
+        possible = listing(self._possible, "or", self._answer_text)
         lines = [f"It could still be {possible}. " * (len(self._possible) > 1)]
         lines[0] += f"{column_text(name)} bears on {count_text(len(waiting), 'open rule')}:"
         for index in waiting[:_MOST_RULES_SHOWN]:
@@ -140,7 +152,7 @@ class Consultation:
                     self.answer(reply)
             except ValueError as error:
                 say(str(error))
-        say(f"Decision: {self.model.output_text(self.prediction)}")
+        say(f"Decision: {self._answer_text(self.prediction)}")
         for reason in self.explanation().reasons:
             if reason.values.keys() <= self.facts.keys():
                 say(f"  {reason.text}")
@@ -158,7 +170,7 @@ class Consultation:
         for j in range(len(stakes)):
             rows[:, j] = self._known[j] if j in self._known else self._draw(j, n_trials, rng)
         winners = self._winners(rows)
-        self._possible = [model.answers[winner].name for winner in np.unique(winners)]
+        self._possible = [None if w < 0 else model.answers[w].name for w in np.unique(winners)]
         self.question: Question | None = None
         self.prediction: Any = None
         agreed = len(self._possible) == 1
@@ -173,7 +185,12 @@ class Consultation:
             varied[:, j] = self._draw(j, n_trials, rng)
             effects[j] = np.count_nonzero(self._winners(varied) != winners)
         column = model.schema.columns[np.lexsort([-stakes, -effects])[0]]
-        self.question = Question(column.name, column.kind, column.categories)
+        self.question = Question(
+            column.name, column.kind, column.categories, column.training_range, column.special
+        )
+
+    def _answer_text(self, answer: Any) -> str:
+        return UNDECIDED if answer is None else self.model.output_text(answer)
 
     def _draw(self, column: int, n_trials: int, rng: np.random.Generator) -> np.ndarray:
         values = rng.choice(self._prover.choices[column][:-1], n_trials)
@@ -200,8 +217,10 @@ def consult(model: Any) -> Consultation:
     'reject'
     """
     model = model_of(model)
-    if model.multilabel or model.bags:
+    if model.multilabel or model.bags or model.is_amount:
         raise ValueError("consult needs a model that gives one class to one row. Use explain.")
+    if Kind.WORDS in model.schema.kinds:
+        raise ValueError("consult cannot ask for free text, which this model reads. Use explain.")
     if len(model.rules) > MOST_RULES:
         raise ValueError(f"consult takes at most {MOST_RULES:,} rules. Use distill to get fewer.")
     return Consultation(model)
@@ -212,7 +231,7 @@ def _typed(column: Column, text: str) -> Any:
     if text in column.codes:
         return text
     text, folded = text.strip(), text.strip().casefold()
-    if column.kind is Kind.TEXT:
+    if column.kind in (Kind.TEXT, Kind.ORDERED):
         spellings = (folded, folded.strip("\"'"))
         alike = [c for c in column.categories if str(c).strip().casefold() in spellings]
         if len(alike) > 1:
@@ -223,17 +242,31 @@ def _typed(column: Column, text: str) -> Any:
             return alike[0]
     if folded in ("", "?", "unknown"):
         return None
-    if column.kind is Kind.TEXT:
-        return text
-    if column.kind is Kind.BOOLEAN and folded in _TRUTHS:
-        return _TRUTHS[folded]
-    if column.kind.is_temporal and re.match(r"\d{4}-\d\d?-\d", text):
-        instant = pd.to_datetime(text, errors="coerce")
-        if pd.notna(instant) and (instant.tz is not None) == (column.kind is Kind.UTC_DATETIME):
-            return instant
-    if column.kind.is_numeric or column.kind is Kind.CODE:
-        number = float(pd.to_numeric(text, errors="coerce"))
-        if not math.isnan(number):
-            return float(text)
+    if (value := _of_kind(column.kind, text)) is not None:
+        return value
     plainly = ", with a decimal point and no other marks" * column.kind.is_numeric
     raise ValueError(f'Type {_HINTS[column.kind]}{plainly}, or "?" if you do not know.')
+
+
+def _of_kind(kind: Kind, text: str) -> Any:
+    """The text as a value that the intake takes, or None if it is something else."""
+    match kind:
+        case Kind.TEXT | Kind.ORDERED | Kind.WORDS:
+            return text
+        case Kind.BOOLEAN:
+            return _TRUTHS.get(text.casefold())
+        case Kind.NUMBER | Kind.INTEGER | Kind.CODE:
+            return None if math.isnan(pd.to_numeric(text, errors="coerce")) else float(text)
+        case Kind.DATE | Kind.DATETIME | Kind.UTC_DATETIME:
+            if not re.match(r"\d{4}-\d\d?-\d", text):
+                return None
+            instant, zoned = pd.to_datetime(text, errors="coerce"), kind is Kind.UTC_DATETIME
+            return instant if pd.notna(instant) and (instant.tz is not None) == zoned else None
+        case Kind.TIME:
+            return read_clock(text)
+        case Kind.DURATION:
+            return None if duration_number(text) is None else text
+        case Kind.MONTH | Kind.QUARTER:
+            return None if period_number(kind, text.upper()) is None else text.upper()
+        case _:
+            assert_never(kind)

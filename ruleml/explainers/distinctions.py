@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from decimal import Decimal
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from ruleml.data.columns import MICROSECONDS_A_DAY, Column, Kind, Value, to_number
+from ruleml.data.columns import MICROSECONDS_A_DAY, Category, Column, Kind, Value, to_number
 from ruleml.data.table import Table
 from ruleml.model import Interval, RuleModel, Tree
 
@@ -27,7 +27,8 @@ class Ranges(NamedTuple):
 def column_ranges(model: RuleModel, only_plain: bool = True) -> list[Ranges]:
     """One entry for each column of the model's schema.
 
-    With `only_plain`, integers stay whole and dates stay days, so a range with none is left out.
+    With `only_plain`, integers stay whole and dates stay days, so a range with none is left out,
+    and so are special values. Free text has no ranges.
     """
     # A boundary is a threshold, and whether the threshold itself lies on its lower side.
     boundaries: dict[str, set[tuple[float, bool]]] = defaultdict(set)
@@ -52,16 +53,17 @@ def column_ranges(model: RuleModel, only_plain: bool = True) -> list[Ranges]:
                     (to_number(b), s) for b, s in ends if b is not None
                 }
     return [
-        Ranges(
-            *_ranges(column, sorted(boundaries[column.name]), only_plain), column.name in missing
-        )
+        Ranges(*_ranges(column, boundaries[column.name], only_plain), column.name in missing)
         for column in model.schema.columns
     ]
 
 
-def as_table(model: RuleModel, rows: np.ndarray) -> Table:
-    """A (rows, columns) array in the float64 form, as data for the model."""
-    return Table(model.schema, len(rows), dense=rows, positions=np.arange(rows.shape[1]))
+def as_table(
+    model: RuleModel, rows: np.ndarray, unseen: dict[int, list[Category]] | None = None
+) -> Table:
+    """A (rows, columns) array in the float64 form, as data. `unseen` has any free texts."""
+    positions = np.arange(rows.shape[1])
+    return Table(model.schema, len(rows), dense=rows, positions=positions, unseen=unseen or {})
 
 
 def user_value(column: Column, number: float) -> Value | None:
@@ -77,26 +79,42 @@ def user_value(column: Column, number: float) -> Value | None:
 
 
 def _ranges(
-    column: Column, boundaries: list[tuple[float, bool]], only_plain: bool
+    column: Column, boundaries: set[tuple[float, bool]], only_plain: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    if column.kind.is_categorical or column.kind is Kind.BOOLEAN:
-        codes = np.arange(2.0 if column.kind is Kind.BOOLEAN else len(column.categories) + 1.0)
-        return codes, codes
+    unit, first_end, last_end = 0, (-math.inf, True), (math.inf, False)
+    match kind := column.kind:
+        case Kind.TEXT | Kind.CODE | Kind.ORDERED:
+            codes = np.arange(len(column.categories) + 1.0)
+            return codes, codes
+        case Kind.BOOLEAN:
+            return np.arange(2.0), np.arange(2.0)
+        case Kind.WORDS:
+            return np.zeros(0), np.zeros(0)
+        case Kind.INTEGER | Kind.DATE:
+            unit = only_plain * (MICROSECONDS_A_DAY if kind is Kind.DATE else 1)
+        case Kind.MONTH | Kind.QUARTER:
+            unit = 1
+        case Kind.TIME:
+            first_end, last_end = (0.0, False), (float(MICROSECONDS_A_DAY), False)
+        case Kind.NUMBER | Kind.DATETIME | Kind.UTC_DATETIME | Kind.DURATION:
+            pass
+        case _:
+            assert_never(kind)
+    # Each special value is a range of its own.
+    boundaries = boundaries | {(float(v), side) for v in column.special for side in (False, True)}
     if not boundaries:
         return np.zeros(1), np.zeros(1)
-    kind, ends = column.kind, [(-math.inf, True), *boundaries, (math.inf, False)]
-    whole = only_plain and kind in (Kind.INTEGER, Kind.DATE)
     least, greatest = [], []
+    ends = [first_end, *sorted(boundaries), last_end]
     for (low, low_is_out), (high, high_is_in) in pairwise(ends):
-        if whole:
-            unit = MICROSECONDS_A_DAY if kind is Kind.DATE else 1
+        if unit:
             first = (np.floor(low / unit) + 1 if low_is_out else np.ceil(low / unit)) * unit
             last = (np.floor(high / unit) if high_is_in else np.ceil(high / unit) - 1) * unit
         else:
             first = _beside(low, high, kind) if low_is_out else low
             last = high if high_is_in else _beside(high, low, kind)
         first, last = (last if math.isinf(first) else first), (first if math.isinf(last) else last)
-        if first <= last:
+        if first <= last and not (only_plain and first in column.special):
             least.append(first)
             greatest.append(last)
     return np.array(least), np.array(greatest)
@@ -108,7 +126,7 @@ def _beside(cut: float, towards: float, kind: Kind) -> float:
         return cut
     exact = Decimal(repr(cut)).normalize()
     digits = min(int(exact.as_tuple().exponent), exact.adjusted() - 2, 0)
-    step = Decimal(10) ** (6 if kind.is_temporal else digits)
+    step = Decimal(10) ** (digits if kind.is_numeric else 6)
     while step > abs(towards - cut) / 2 and step > math.ulp(cut):
         step /= 10
     beside = float(exact + step if towards > cut else exact - step)

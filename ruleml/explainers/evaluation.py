@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ruleml.data.amounts import read_amounts
 from ruleml.data.table import did_you_mean
 from ruleml.data.target import Target, check_same_length, check_weights, learn_target
 from ruleml.explainers.influence import sum_by_rule
@@ -23,6 +24,7 @@ from ruleml.model import (
     cover,
     model_of,
 )
+from ruleml.model.heads import NO_RULE, evidence_facts, head_facts, rule_frame
 from ruleml.model.matcher import Rows
 
 # Two rules are alike if both match this much of the rows that either matches, and both leave out
@@ -31,6 +33,9 @@ _ALIKE = 0.95
 # Rules with different patterns can match, or leave out, fewer rows than this by chance.
 _FEWEST_TELLING_ROWS = 5
 _MOST_NAMED = 5
+
+# Each rule's evidence, that of all rows, and any further columns for the frame.
+_Measures = tuple[list[Evidence], Evidence, dict[str, np.ndarray]]
 
 
 def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
@@ -43,31 +48,26 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFr
     - `rows`, `coverage`: the weight, and the share, of the rows for which the rule counts. In a
       list or a chain of tests, those are the rows that get as far as the rule.
     - `precision`: the share of them on which its strongest claim is right; `lift`: that, over the
-      claim's share in all rows.
+      claim's share in all rows. For an amount there are instead `mean`, that of `y` over the rows,
+      and `residual`, by how much `y` is above the prediction there on average.
     - `never_fires`; `repeats` and `contradicts`: the other rules that match the same rows and
       leave out the same rows (95% of each, or by having the same pattern), and agree or disagree
       with it. Trees are not compared.
     - `remark`: the same in words, with rules numbered from 1.
     """
     model = model_of(model)
-    data, target = model.read(X), _target(model, y)
-    check_same_length(data.n_rows, target, "bags" if model.bags else "rows")
-    weights = check_weights(sample_weight, data.n_rows)
-    weighted = sparse.diags_array(weights) @ _truth(model, target)
-    amounts = sparse.hstack([weighted, sparse.csr_array(weights[:, None])], format="csr")
-    sums = sum_by_rule(model, data, amounts)
-    rows, counts = sums[:, [-1]].toarray()[:, 0], sums[:, :-1]
-    names = [output.name for output in model.answers]
-    totals = Evidence(weights.sum(), dict(zip(names, weighted.sum(axis=0), strict=True)))
-    rules, records = list(model.rules), []
-    for index, rule in enumerate(rules):
-        entries = slice(*counts.indptr[index : index + 2])
-        found = zip(counts.indices[entries], counts.data[entries], strict=True)
-        evidence = Evidence(rows[index], {names[place]: count for place, count in found})
-        measures = replace(rule, evidence=evidence).measures(totals)
-        records.append((str(rule.pattern), dict(rule.points), *measures, not rows[index]))
-    columns = ["pattern", "points", "rows", "coverage", "precision", "lift", "never_fires"]
-    frame = pd.DataFrame(records, columns=columns).rename_axis("rule")
+    data, rules = model.read(X), list(model.rules)
+    weights = check_weights(sample_weight, data.n_rows) if data.n_rows else np.zeros(0)
+    measure = _measure_amounts if model.is_amount else _measure_classes
+    measured, totals, extra = measure(model, data, y, weights)
+
+    def record(rule: Rule, evidence: Evidence) -> dict[str, Any]:
+        facts = evidence_facts(model, replace(rule, evidence=evidence), totals)
+        return {"pattern": str(rule.pattern), **head_facts(model, rule), **facts}
+
+    frame = rule_frame(list(map(record, rules, measured)), list(record(NO_RULE, totals)))
+    frame = frame.rename(columns={"support": "coverage"}).assign(**extra)
+    frame["never_fires"] = frame["rows"] == 0
     related: dict[str, list[list[int]]] = {
         k: [[] for _ in rules] for k in ("repeats", "contradicts")
     }
@@ -81,6 +81,34 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFr
         map(_remark, frame["never_fires"], frame["repeats"], frame["contradicts"])
     )
     return frame
+
+
+def _measure_classes(model: RuleModel, data: Rows, y: Any, weights: np.ndarray) -> _Measures:
+    target = _target(model, y)
+    check_same_length(data.n_rows, target, "bags" if model.bags else "rows")
+    weighted = sparse.diags_array(weights) @ _truth(model, target)
+    amounts = sparse.hstack([weighted, sparse.csr_array(weights[:, None])], format="csr")
+    sums = sum_by_rule(model, data, amounts)
+    rows, counts = sums[:, [-1]].toarray()[:, 0], sums[:, :-1]
+    names = [output.name for output in model.answers]
+    measured = []
+    for index, weight in enumerate(rows):
+        entries = slice(*counts.indptr[index : index + 2])
+        found = zip(counts.indices[entries], counts.data[entries], strict=True)
+        measured.append(Evidence(weight, {names[place]: count for place, count in found}))
+    totals = Evidence(weights.sum(), dict(zip(names, weighted.sum(axis=0), strict=True)))
+    return measured, totals, {}
+
+
+def _measure_amounts(model: RuleModel, data: Rows, y: Any, weights: np.ndarray) -> _Measures:
+    actual = read_amounts(y, data.n_rows)
+    amounts = np.column_stack([weights, weights * actual, weights * (actual - model.predict(data))])
+    rows, sums, residuals = sum_by_rule(model, data, sparse.csr_array(amounts)).toarray().T
+    measured = [
+        Evidence(n, {}, total / n if n else None) for n, total in zip(rows, sums, strict=True)
+    ]
+    residual = np.divide(residuals, rows, out=np.full(len(rows), np.nan), where=rows > 0)
+    return measured, Evidence(weights.sum(), {}), {"residual": residual}
 
 
 def _target(model: RuleModel, y: Any) -> Target:

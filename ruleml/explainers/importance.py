@@ -1,5 +1,6 @@
 """The global view: how much each column and each rule matters."""
 
+import math
 from collections import Counter
 from typing import Any, Literal
 
@@ -8,7 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from ruleml.explainers.influence import node_means, sum_by_rule
-from ruleml.model import RuleGroup, RuleModel, Tree, model_of
+from ruleml.model import Link, OutputName, RuleGroup, RuleModel, Tree, model_of
+
+_LEAST_FACTOR = 1e-3  # stands in for a factor of 0
 
 
 def importances(model: Any, X: Any = None, by: Literal["column", "rule"] = "column") -> pd.Series:
@@ -40,6 +43,12 @@ def importances(model: Any, X: Any = None, by: Literal["column", "rule"] = "colu
     return amounts.rename_axis(by).sort_values(ascending=False, kind="stable")
 
 
+def effect_size(model: RuleModel, name: OutputName, gain: int) -> float:
+    """Points on a scale on which rules can be compared. Factors go by their logarithms."""
+    size = gain / model.outputs[model.output_index[name]].scale
+    return math.log(max(1 + size, _LEAST_FACTOR)) if model.link is Link.FACTORS else size
+
+
 def _weigh_rules(
     model: RuleModel, group: RuleGroup, shares: np.ndarray | None
 ) -> tuple[np.ndarray, dict[str, float]]:
@@ -48,12 +57,13 @@ def _weigh_rules(
         known = [
             rule.evidence.rows / total if rule.evidence and total else 0.5 for rule in group.rules
         ]
-        shares = np.minimum(known, 1) / (max(1, sum(known)) if group.first_match else 1)
+        shares = np.array(known)
+    shares = np.minimum(shares, 1) / (max(1, shares.sum()) if group.first_match else 1)
     place = {name: index for index, name in enumerate(group.outputs)}
     units = np.zeros((len(group.rules), len(place)))
     for row, rule in zip(units, group.rules, strict=True):
         for name, gain in rule.points.items():
-            row[place[name]] = gain / model.outputs[model.output_index[name]].scale
+            row[place[name]] = effect_size(model, name, gain)
     if group.first_match:
         amounts = shares * np.abs(units - shares @ units).sum(axis=1)
     else:

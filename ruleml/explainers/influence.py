@@ -6,16 +6,24 @@ import numpy as np
 from scipy import sparse
 
 from ruleml.data.bags import Bags
+from ruleml.kernels.bits import unpack
 from ruleml.kernels.subtrees import add_up_subtrees
-from ruleml.model import Decision, RuleModel, Tree
+from ruleml.model import Decision, RuleModel, Tree, cover
 from ruleml.model.matcher import Rows
 
 _MOST_FIRINGS = 2**23
 
 
 def counting(model: RuleModel, data: Rows) -> sparse.csr_array:
-    """`model.firing`, less the rules of the tests that a row never reaches in a chain."""
+    """`model.firing`, less the rules of the tests that a row never reaches in a chain.
+
+    Rules that each hold alone count wherever they match, although only one decides.
+    """
     fired = model.firing(data)
+    if model.decision is Decision.MOST_PRECISE:
+        patterns = [rule.pattern for rule in model.rules if rule.pattern]
+        matches = unpack(cover(patterns, data), data.n_rows).T
+        return sparse.csr_array(np.hstack([matches, fired[:, len(patterns) :].toarray()]))
     if model.decision is Decision.FIRST_POSITIVE and len(model.answers) > 2:
         last_reached = model.decider.winners(model.scores(data))
         rows = np.repeat(np.arange(data.n_rows), np.diff(fired.indptr))
@@ -26,7 +34,8 @@ def counting(model: RuleModel, data: Rows) -> sparse.csr_array:
 
 def sum_by_rule(model: RuleModel, data: Rows, amounts: sparse.csr_array) -> sparse.csr_array:
     """For each rule, the sum of `amounts` over the rows for which it counts, a block at a time."""
-    at_once = sum(1 if group.first_match else len(group.rules) for group in model.groups)
+    alone = model.decision is Decision.MOST_PRECISE
+    at_once = sum(1 if g.first_match and not alone else len(g.rules) for g in model.groups)
     step = max(256, _MOST_FIRINGS // (at_once + 1))
     sums = sparse.csr_array((len(model.rules), amounts.shape[1]))
     for start in range(0, data.n_rows, step):

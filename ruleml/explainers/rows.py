@@ -15,6 +15,7 @@ from ruleml.explainers.changes import smallest_change
 from ruleml.explainers.distinctions import Ranges, column_ranges
 from ruleml.explainers.gaps import Gaps
 from ruleml.explainers.influence import counting, node_means, rows_of
+from ruleml.explainers.outcome import outcome_of, shared_values
 from ruleml.explainers.sentences import conclusion, condition_sentence, listing
 from ruleml.kernels.bits import unpack
 from ruleml.model import (
@@ -32,7 +33,9 @@ from ruleml.model import (
     cover,
     model_of,
 )
+from ruleml.model.amounts import amount_text, to_amount
 from ruleml.model.comments import contrary_text
+from ruleml.model.heads import head_facts
 from ruleml.model.literals import count_text, output_text
 from ruleml.model.matcher import Rows
 
@@ -87,44 +90,39 @@ class _Explainer:
         model = self.model
         data = rows_of(self.data, slice(index, index + 1))
         table = data.instances if isinstance(data, Bags) else data
-        scores, fired = model.scores(data), np.sort(counting(model, data).indices).tolist()
-        answer, probability = model.decider.answers(scores)[0], None
-        if model.multilabel:
-            prediction: Any = tuple(
-                model.classes[place] for place in np.flatnonzero(answer).tolist()
-            )
-        else:
-            prediction = model.classes[answer]
-            probability = float(model.decider.probabilities(scores)[0, answer])
+        outcome, fired = outcome_of(model, data), np.sort(counting(model, data).indices).tolist()
+        scores = outcome.scores
         sums = dict(zip(model.output_index, scores[0].tolist(), strict=True))
         leaves = self._leaves(fired) if self.is_forest else {}
-        told = self._outputs_to_tell(scores)
+        told = outcome.chosen or [model.answers[scores[0, : len(model.answers)].argmax()].name]
         listed = [rule for rule in fired if rule not in leaves]
-        if len(listed) > _MOST_IN_PRINTED_ORDER:
+        if len(listed) > _MOST_IN_PRINTED_ORDER and not model.concludes:
             listed.sort(key=lambda r: -sum(abs(model.rules[r].points.get(n, 0)) for n in told))
         reasons = self._condense(leaves, table, told) if leaves else []
         reasons += [self._reason(rule, table, sums) for rule in listed]
         rules = None if leaves else [reason.rule for reason in reasons if reason.rule]
         leaf_rules = list(leaves)
         return Explanation(
-            prediction,
+            outcome.prediction,
             reasons,
-            conclusion(model, rules, scores),
-            sums,
-            probability,
-            None if model.multilabel or model.bags else lambda: self._change(table),
+            conclusion(model, rules, outcome),
+            sums if model.has_points else {},
+            outcome.probability,
+            lambda: self._change(table),
             OnDemand(len(leaf_rules), lambda place: model.rules[leaf_rules[place]]),
             self.gaps.sentences(table, reasons),
             model.target,
         )
 
     def _change(self, table: Table) -> Change | None:
-        if len(self.model.classes) == 1:
+        model = self.model
+        if model.multilabel or model.bags or len(model.classes) + model.abstains < 2:
             return None
-        return smallest_change(self.model, self.ranges, table.block(0, 1)[:, 0])
+        return smallest_change(model, self.ranges, table)
 
     def _reason(self, index: int, table: Table, sums: dict[OutputName, int]) -> Reason:
-        rule, row = self.model.rules[index], {} if self.model.bags else table.row(0)
+        model, rule = self.model, self.model.rules[index]
+        row = shared_values(table) if model.bags else table.row(0)
         causes, instances = [], list[int]()
         for condition in rule.pattern:
             if isinstance(condition, ScoreTest):
@@ -142,11 +140,19 @@ class _Explainer:
             else:
                 causes.append(condition_sentence(condition, row[condition.column]))
         because = f"because {' and '.join(causes)}" if causes else "with no condition"
-        values = {name: row[name] for name in rule.pattern.columns if name in row}
-        mark = contrary_text(self.model, rule)
-        head = self.model.head_text(rule) + (f" ({mark})" if mark else "")
-        text, facts = f"Rule {index + 1} gives {head}, {because}.", {"contrary": bool(mark)}
-        return Reason(text, rule, index, values, tuple(dict.fromkeys(instances)), facts)
+        if model.concludes and not causes:
+            because = "because no other rule matches"
+        mark = contrary_text(model, rule)
+        head = model.head_text(rule) + (f" ({mark})" if mark else "")
+        return Reason(
+            f"Rule {index + 1} {'concludes' if model.concludes else 'gives'} {head}, {because}.",
+            rule,
+            index,
+            {name: row[name] for name in rule.pattern.columns if name in row},
+            tuple(dict.fromkeys(instances)),
+            {"contrary": bool(mark)},
+            None if model.has_points else head_facts(model, rule),
+        )
 
     def _leaves(self, fired: list[int]) -> dict[int, tuple[Tree, int]]:
         """The tree and the node of each fired rule that is a leaf."""
@@ -157,14 +163,6 @@ class _Explainer:
             for rule, place in zip(fired, places, strict=True)
             if isinstance(tree := self.model.groups[place], Tree)
         }
-
-    def _outputs_to_tell(self, scores: np.ndarray) -> list[OutputName]:
-        model = self.model
-        if model.decision.picks_one:
-            return [model.answers[model.decider.winners(scores)[0]].name]
-        chosen = np.flatnonzero(model.decider.answers(scores)[0]).tolist()
-        highest = int(scores[0, : len(model.answers)].argmax())
-        return [model.answers[place].name for place in chosen or [highest]]
 
     def _condense(
         self, leaves: dict[int, tuple[Tree, int]], table: Table, names: list[OutputName]
@@ -200,7 +198,15 @@ def _column_reason(
     main = max(tests, key=lambda condition: tests[condition] * (1 if gain >= 0 else -1))
     others = f", with {count_text(len(tests) - 1, 'other test')} on it" if len(tests) > 1 else ""
     cause = condition_sentence(main, row[main.column])
-    head = f"{gain:+} for {model.output_text(name)}"
+    head = (
+        amount_text(model, gain, "+")
+        if model.is_amount
+        else f"{gain:+} for {model.output_text(name)}"
+    )
     text = f"{head} beside an average row, because {cause}{others}."
-    facts = {"output": output_text(name), "gain": gain, "pattern": Pattern([main]).summary()}
+    facts = {
+        "output": output_text(name),
+        "gain": to_amount(model, gain) if model.is_amount else gain,
+        "pattern": Pattern([main]).summary(),
+    }
     return Reason(text, values={main.column: row[main.column]}, facts=facts)

@@ -1,30 +1,38 @@
 """Rules and sums, told for one row so that someone who does not program can check them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
-from typing import Any
+from dataclasses import replace
+from datetime import date, time
+from typing import Any, assert_never
 
 import numpy as np
 
 from ruleml.data.columns import Value
+from ruleml.explainers.outcome import Outcome
 from ruleml.model import (
     LABEL_COUNT,
     ColumnCondition,
+    Contains,
     Decision,
     Interval,
+    Link,
     Membership,
     Output,
     OutputName,
     Presence,
     Rule,
     RuleModel,
+    Special,
+    Truth,
 )
+from ruleml.model.amounts import amount_text, effect_text
 from ruleml.model.explanation import values_text
-from ruleml.model.literals import count_text, value_text
+from ruleml.model.literals import count_text, figure_text, value_text
 
 _MOST_TERMS = 8
 _MOST_LISTED = 10
-# By whether the bound is a date, and whether it is closed.
+_LONGEST_QUOTED = 200
+# By whether the bound is a date or a time, and whether it is closed.
 _LOWER = {
     (False, False): "over",
     (False, True): "at least",
@@ -41,23 +49,36 @@ _UPPER = {
 
 def condition_sentence(condition: ColumnCondition, value: Value | None) -> str:
     """Why a value passes, as in "age is 71 (over 60)"."""
-    fact = values_text({condition.column: value})
+    long_text = isinstance(value, str) and len(value) > _LONGEST_QUOTED
+    fact = values_text({condition.column: f"{value!s:.{_LONGEST_QUOTED}}…" if long_text else value})
     if value is None:
         return fact
-    if isinstance(condition, Interval) and not condition.is_point:
-        ends = [
-            f"{words[isinstance(bound, date), closed]} {value_text(bound)}"
-            for words, bound, closed in (
-                (_LOWER, condition.low, condition.low_closed),
-                (_UPPER, condition.high, condition.high_closed),
-            )
-            if bound is not None
-        ]
-        return f"{fact} ({', '.join(ends)})"
-    if isinstance(condition, Membership) and (condition.negated or len(condition.values) > 1):
-        listed = listing(condition.values, "or", value_text)
-        return f"{fact} ({'not' if condition.negated else 'one of'} {listed})"
-    return f"{fact} (not missing)" if isinstance(condition, Presence) else fact
+    match condition:
+        case Interval():
+            ends = [
+                f"{words[isinstance(bound, date | time), closed]} {value_text(bound)}"
+                for words, bound, closed in (
+                    (_LOWER, condition.low, condition.low_closed),
+                    (_UPPER, condition.high, condition.high_closed),
+                )
+                if bound is not None
+            ]
+            return fact if condition.is_point else f"{fact} ({', '.join(ends)})"
+        case Special() if not condition.negated:
+            return f"{fact} (a special value)"
+        case Membership() | Special():
+            if condition.size == 1 and not condition.negated:
+                return fact
+            listed = listing(condition.values, "or", value_text)
+            return f"{fact} ({'not' if condition.negated else 'one of'} {listed})"
+        case Presence():
+            return f"{fact} (not missing)"
+        case Truth():
+            return fact
+        case Contains():
+            return str(replace(condition, or_missing=False))
+        case _:
+            assert_never(condition)
 
 
 def listing(items: Sequence[Any], last_word: str = "and", spell: Callable[[Any], str] = str) -> str:
@@ -67,14 +88,47 @@ def listing(items: Sequence[Any], last_word: str = "and", spell: Callable[[Any],
     return f"{', '.join(texts[:-1])} {last_word} {texts[-1]}" if len(texts) > 1 else "".join(texts)
 
 
-def conclusion(model: RuleModel, rules: Sequence[Rule] | None, scores: np.ndarray) -> str:
+def conclusion(model: RuleModel, rules: Sequence[Rule] | None, outcome: Outcome) -> str:
     """The sums and the decision. `rules` are those that fired, or None to leave the terms out."""
-    sums = _Sums(model, rules, scores)
-    if model.is_single_score:
-        return _single_score(model, sums)
-    if model.decision is Decision.FIRST_POSITIVE:
-        return "\n".join(_walk(model, sums))
-    return "\n".join(_highest(model, sums) if model.decision.picks_one else _labels(model, sums))
+    sums = _Sums(model, rules, outcome.scores)
+    match model.decision:
+        case Decision.FIRST_POSITIVE:
+            lines = [_single_score(model, sums)] if model.is_single_score else _walk(model, sums)
+        case Decision.HIGHEST:
+            lines = _highest(model, sums)
+        case Decision.THRESHOLD | Decision.TOP_K:
+            lines = _labels(model, sums)
+        case Decision.FIRST_MATCH | Decision.MOST_PRECISE:
+            lines = [_deciding_rule(model, rules or (), outcome)]
+        case Decision.AMOUNT:
+            lines = [f"Amount: {amount_steps(model, rules, outcome.prediction)}."]
+        case _:
+            assert_never(model.decision)
+    return "\n".join(lines)
+
+
+def amount_steps(model: RuleModel, rules: Sequence[Rule] | None, amount: float) -> str:
+    """As in "180,000 at the start + 25,000 = 205,000"."""
+    start, total = f"{amount_text(model, model.outputs[0].start)} at the start", figure_text(amount)
+    if not rules:
+        return total if rules is None else f"{start}, unchanged"
+    if len(rules) > _MOST_TERMS:
+        verb = "times" if model.link is Link.FACTORS else "plus"
+        return f"{start}, {verb} what {count_text(len(rules), 'rule')} give = {total}"
+    effects = (effect_text(model, rule) for rule in rules)
+    return f"{start}{''.join(f' {effect[0]} {effect[1:]}' for effect in effects)} = {total}"
+
+
+def _deciding_rule(model: RuleModel, rules: Sequence[Rule], outcome: Outcome) -> str:
+    if not rules:
+        return "No rule matches, so there is no answer."
+    number = outcome.fired[0] + 1
+    if len(rules) > 1:
+        return f"Of the {len(rules)} rules that match, rule {number} is the surest, so it decides."
+    if not rules[0].pattern:
+        return ""
+    which = "first" if model.decision is Decision.FIRST_MATCH else "only"
+    return f"It is the {which} rule that matches, so it decides."
 
 
 class _Sums:
@@ -110,7 +164,8 @@ def _signed(points: int) -> str:
 def _single_score(model: RuleModel, sums: _Sums) -> str:
     winner = int(model.decider.winners(sums.scores)[0])
     answer = model.output_text(model.answers[winner].name, full=True)
-    return f"Score: {sums.text(model.answers[0])}: {'not ' * winner}above 0, so {answer}."
+    score = model.answers[0]
+    return f"Score: {sums.text(score)}: {'not ' * winner}above {score.threshold}, so {answer}."
 
 
 def _walk(model: RuleModel, sums: _Sums) -> list[str]:
@@ -120,15 +175,22 @@ def _walk(model: RuleModel, sums: _Sums) -> list[str]:
     quiet = quiet if len(quiet) > 3 else []
     lines = [
         f"Test {number}, {model.output_text(test.name)}? {sums.text(test)}: "
-        + ("above 0, so yes." if number > winner else "not above 0, so no.")
+        + (
+            f"above {test.threshold}, so yes."
+            if number > winner
+            else f"not above {test.threshold}, so no."
+        )
         for number, test in walked
         if number not in quiet
     ]
+    has_cutoffs = any(test.threshold for test in model.answers)
     if quiet:
-        lines.insert(0, f"Tests {listing(quiet)} stay at or below 0.")
+        limit = "their cut-offs" if has_cutoffs else "0"
+        lines.insert(0, f"Tests {listing(quiet)} stay at or below {limit}.")
     if winner == len(model.answers) - 1:
         last = model.output_text(model.answers[-1].name)
-        lines.append(f"No test is above 0, which leaves {last}." if walked else "")
+        limit = "its cut-off" if has_cutoffs else "0"
+        lines.append(f"No test is above {limit}, which leaves {last}." if walked else "")
     return lines
 
 

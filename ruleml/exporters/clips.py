@@ -4,23 +4,20 @@ All that the program derives rests on `logical` support, so that it follows the 
 observations as they come and go. Salience runs the stages in order, after the host's own rules.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from typing import assert_never
 
 from ruleml.data.columns import Value
+from ruleml.exporters.conditions import Test, categories, comparisons, count_comparisons, iso_text
 from ruleml.exporters.names import Names, refuse_characters, slug
-from ruleml.exporters.plan import (
-    Plan,
-    categories,
-    comparisons,
-    count_comparisons,
-    iso_text,
-)
+from ruleml.exporters.plan import Plan
+from ruleml.exporters.support import require_support
 from ruleml.model import (
-    ColumnCondition,
+    Contains,
     InstanceCount,
     Interval,
-    Pattern,
+    Membership,
     Presence,
     ScoreTest,
     Truth,
@@ -32,6 +29,7 @@ _MOST_STAGES = (_FIRST_STAGE - _DECISION) // 2
 
 
 def write_clips(plan: Plan) -> str:
+    require_support(plan.model, "CLIPS")
     if plan.n_stages > _MOST_STAGES:
         raise ValueError(
             f"The model's groups wait for each other in {plan.n_stages:,} stages, and CLIPS has "
@@ -57,7 +55,7 @@ class _Elements:
         names = Names(["case", "instance"])
         self.variables = {c.name: f"?{names.add(slug(c.name))}" for c in plan.columns}
 
-    def of(self, pattern: Pattern) -> Iterator[str]:
+    def of(self, pattern: Sequence[Test]) -> Iterator[str]:
         if any(isinstance(condition, InstanceCount) and condition.share for condition in pattern):
             yield f"({self.prefix}score (case ?case) (name instances) (points ?size))"
         for place, condition in enumerate(pattern, 1):
@@ -82,26 +80,35 @@ class _Elements:
         points = "&:".join([variable, *tests])
         return f"({self.prefix}score (case ?case) (name {name}) (points {points}))"
 
-    def _known(self, condition: ColumnCondition) -> str:
+    def _known(self, condition: Interval | Membership | Truth | Presence | Contains) -> str:
         """A test that a missing value passes is written as: no known value fails it."""
         fact = f"{self.prefix}known {self.owner} (name {_literal(condition.column)})"
         if not isinstance(condition, Presence):
             fact += f" (value {self._constraint(condition, condition.or_missing)})"
         return f"(not ({fact}))" if condition.or_missing else f"({fact})"
 
-    def _constraint(self, condition: ColumnCondition, opposite: bool) -> str:
-        if isinstance(condition, Truth):
-            return _literal(condition.value != opposite)
-        if isinstance(condition, Interval):
-            x = self.variables[condition.column]
-            tests = [f"({sign} {x} {self._bound(b)})" for sign, b in comparisons(condition)]
-            test = tests[0] if len(tests) == 1 else f"(and {' '.join(tests)})"
-            return f"{x}&:(not {test})" if opposite else f"{x}&:{test}"
-        assert not isinstance(condition, Presence)
-        listed = [_literal(value) for value in categories(condition)]
-        return "~" + "&~".join(listed) if condition.negated != opposite else "|".join(listed)
+    def _constraint(
+        self, condition: Interval | Membership | Truth | Contains, opposite: bool
+    ) -> str:
+        match condition:
+            case Truth():
+                return _literal(condition.value != opposite)
+            case Interval():
+                x = self.variables[condition.column]
+                tests = [f"({sign} {x} {self._bound(b)})" for sign, b in comparisons(condition)]
+                test = tests[0] if len(tests) == 1 else f"(and {' '.join(tests)})"
+                return f"{x}&:(not {test})" if opposite else f"{x}&:{test}"
+            case Membership():
+                listed = [_literal(value) for value in categories(condition)]
+                return (
+                    "~" + "&~".join(listed) if condition.negated != opposite else "|".join(listed)
+                )
+            case Contains():
+                raise AssertionError("require_support has refused free text")
+            case _:
+                assert_never(condition)
 
-    def _bound(self, bound: float | date) -> str:
+    def _bound(self, bound: Value) -> str:
         if isinstance(bound, date):
             return f'({self.prefix}ruleml-instant "{iso_text(bound)}")'
         return _literal(bound)

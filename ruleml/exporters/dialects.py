@@ -1,15 +1,16 @@
 """Where SQL engines differ: how values are read and spelled, and what each engine can bear."""
 
 import math
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, assert_never
 
-from ruleml.data.columns import LARGEST_EXACT_INTEGER, Column, Value
+from ruleml.data.columns import LARGEST_EXACT_INTEGER, PERIOD_FORMS, Column, Kind, Value
 from ruleml.exporters.names import refuse_characters
-from ruleml.exporters.plan import value_type
+from ruleml.exporters.support import ValueType, value_type
+from ruleml.model.literals import value_text
 
 # Stands for a newline inside quotes until the query is laid out, so that no indent follows it.
 # No engine takes this character itself.
@@ -19,6 +20,8 @@ QUOTED_NEWLINE = "\0"
 _LARGEST_EXACT_POWER = 22
 # Spark resolves names in up to 100 rounds by default, and needs a few for each layer.
 _SPARK_ROUNDS_A_LAYER = 5
+# SQLite reads a time of day as a time on this day.
+_ANY_DAY = date(2000, 1, 1)
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
@@ -37,6 +40,8 @@ class Dialect:
     # Ends a layer, where the planner would otherwise copy its expressions to each place of use.
     fence = ""
     partial_sum = "{}"
+    # What it reads beyond the types that every format does.
+    more_types: tuple[ValueType, ...] = ()
 
     def __init__(self) -> None:
         self._identifiers: dict[str, str] = {}
@@ -94,6 +99,10 @@ class Dialect:
         if isinstance(value, date):
             instant = value if isinstance(value, datetime) else datetime.combine(value, time())
             return self._instant(instant.astimezone(UTC) if instant.tzinfo else instant)
+        if isinstance(value, time):
+            return self._clock(value)
+        if isinstance(value, timedelta):
+            return f"{'-' * (value < timedelta())}INTERVAL '{value_text(abs(value))}'"
         if isinstance(value, str):
             if value not in self._strings:
                 quoted = self._string(refuse_characters(value, QUOTED_NEWLINE, self.title))
@@ -107,12 +116,31 @@ class Dialect:
 
     def read(self, source: str, column: Column) -> str:
         """A column's values in the one form that the rules test, with NULL for a missing one."""
-        kind = value_type(column.kind)
-        if kind == "number":
-            # These engines take NaN as equal to itself, and as above every number.
-            return f"NULLIF(CAST({source} AS {self.double}), CAST('NaN' AS {self.double}))"
-        types = {"boolean": "BOOLEAN", "text": self.text, "time": self.naive}
-        return f"CAST({source} AS {types.get(kind, self.zoned)})"
+        text = f"CAST({source} AS {self.text})"
+        match kind := value_type(column.kind):
+            case "number":
+                # These engines take NaN as equal to itself, and as above every number.
+                return f"NULLIF(CAST({source} AS {self.double}), CAST('NaN' AS {self.double}))"
+            case "text":
+                return text
+            case "boolean" | "time" | "zoned_time" | "clock" | "duration":
+                types = {"time": self.naive, "zoned_time": self.zoned, "clock": "TIME"}
+                types |= {"boolean": "BOOLEAN", "duration": "INTERVAL"}
+                return f"CAST({source} AS {types[kind]})"
+            case "month" | "quarter":
+                stop = self.stop(f"Column {column.name} needs a {kind}, not ", text)
+                readings = f"{self._period(text, column.kind)} THEN {text}"
+                return _first_of([readings, f"{source} IS NOT NULL THEN {stop}"])
+            case "words":
+                # The words in lower case, with one space before and after each.
+                folded = f"NFC_NORMALIZE(REPLACE(LOWER(NFC_NORMALIZE({text})), 'ς', 'σ'))"
+                return rf"' ' || REGEXP_REPLACE({folded}, '[^\pL\pN\pM]+', ' ', 'g') || ' '"
+            case _:
+                assert_never(kind)
+
+    def stop(self, message: str, value: str) -> str:
+        """An expression that ends the query with an error. `value` is SQL, and must vary by row."""
+        return f"ERROR({self.literal(message)} || {value})"
 
     def divide(self, dividend: str, divisor: int) -> str:
         """Division of whole numbers. How it rounds below zero is left open."""
@@ -126,6 +154,13 @@ class Dialect:
             "  SELECT column1, ROW_NUMBER() OVER (ORDER BY column1 DESC) AS ranking FROM (VALUES\n"
             f"{rows}\n  ) AS candidates\n) AS ranked WHERE ranking <= {k})"
         )
+
+    def _period(self, text: str, kind: Kind) -> str:
+        """A test of whether some text is a month, or a quarter."""
+        return f"REGEXP_FULL_MATCH({text}, '{PERIOD_FORMS[kind]}')"
+
+    def _clock(self, clock: time) -> str:
+        return f"TIME '{clock.isoformat()}'"
 
     def _string(self, text: str) -> str:
         return self._sqlglot.exp.Literal.string(text).sql(self.name)
@@ -143,26 +178,46 @@ class SQLite(Dialect):
     most_columns = 2000
     double, greatest, least = "REAL", "MAX", "MIN"
     pack, fence = None, "LIMIT -1 OFFSET 0"
+    more_types = ("clock", "month", "quarter")
 
     def read(self, source: str, column: Column) -> str:
         """Any column may hold text here, as all do after a CSV import. Empty text is missing."""
-        kind, x = value_type(column.kind), source
-        if kind == "text":
-            return f"CAST({x} AS TEXT) COLLATE BINARY"
-        if kind == "number":
-            readings = [f"{x} = CAST({x} AS REAL) THEN CAST({x} AS REAL)"]
-        elif kind == "boolean":
-            readings = [
-                f"LOWER({x}) IN ('1', '1.0', 'true') THEN TRUE",
-                f"LOWER({x}) IN ('0', '0.0', 'false') THEN FALSE",
-            ]
-        else:
-            readings = [_sqlite_time(x, kind == "zoned_time")]
+        x = source
+        match kind := value_type(column.kind):
+            case "text":
+                return f"CAST({x} AS TEXT) COLLATE BINARY"
+            case "number":
+                readings = [f"{x} = CAST({x} AS REAL) THEN CAST({x} AS REAL)"]
+            case "boolean":
+                readings = [
+                    f"LOWER({x}) IN ('1', '1.0', 'true') THEN TRUE",
+                    f"LOWER({x}) IN ('0', '0.0', 'false') THEN FALSE",
+                ]
+            case "time" | "zoned_time":
+                readings = [_sqlite_time(x, kind == "zoned_time")]
+            case "clock":
+                on_a_day = _sqlite_time(f"('{_ANY_DAY} ' || {x})", zoned=False)
+                readings = [f"{x} GLOB '??:??*' AND {on_a_day}"]
+            case "month" | "quarter":
+                readings = [f"{self._period(x, column.kind)} THEN {x}"]
+            case "duration" | "words":
+                raise AssertionError("require_support has refused these")
+            case _:
+                assert_never(kind)
+        wanted = "time of day" if kind == "clock" else kind.replace("_", " ")
+        stop = self.stop(f"Column {column.name} needs a {wanted}, not ", x)
+        return _first_of([*readings, f"LOWER({x}) NOT IN ('', 'nan')\n    THEN {stop}"])
+
+    def stop(self, message: str, value: str) -> str:
         # A query has no other way to stop with a message than a bad JSON path.
-        message = self.literal(f"Column {column.name} needs a {kind.replace('_', ' ')}, not ")
-        stop = f"JSON_EXTRACT('0', {message} || {x})"
-        readings.append(f"LOWER({x}) NOT IN ('', 'nan')\n    THEN {stop}")
-        return "\n".join(["CASE", *(f"  WHEN {reading}" for reading in readings), "END"])
+        return f"JSON_EXTRACT('0', {self.literal(message)} || {value})"
+
+    def _period(self, text: str, kind: Kind) -> str:
+        endings = ("-0[1-9]", "-1[0-2]") if kind is Kind.MONTH else ("Q[1-4]",)
+        return " OR ".join(f"{text} GLOB '{'[0-9]' * 4}{ending}'" for ending in endings)
+
+    def _clock(self, clock: time) -> str:
+        return self._instant(datetime.combine(_ANY_DAY, clock))
 
     def _float(self, number: float) -> str:
         """SQLite misreads some decimals by one bit. Those at risk become exact binary fractions."""
@@ -182,6 +237,7 @@ class SQLite(Dialect):
 class DuckDB(Dialect):
     name, title = "duckdb", "DuckDB"
     pack = "STRUCT_PACK(*COLUMNS({alias}.*))"  # the bare alias could name a column
+    more_types = ("clock", "duration", "month", "quarter", "words")
 
     def read(self, source: str, column: Column) -> str:
         if value_type(column.kind) == "time":
@@ -200,9 +256,17 @@ class PostgreSQL(Dialect):
     most_columns, longest_name = 1664, 63
     double, text = "DOUBLE PRECISION", "TEXT"
     pack, unpack, fence = "COALESCE({alias}.*)", "({column}).*", "OFFSET 0"
+    more_types = ("clock", "duration", "month", "quarter")
 
     def fold(self, name: str) -> str:
         return name
+
+    def stop(self, message: str, value: str) -> str:
+        # The cast fails, and its error quotes the text.
+        return f"CAST(CAST({self.literal(message)} || {value} AS INTEGER) AS TEXT)"
+
+    def _period(self, text: str, kind: Kind) -> str:
+        return f"{text} ~ '^{PERIOD_FORMS[kind]}$'"
 
 
 class Spark(Dialect):
@@ -231,6 +295,9 @@ class Spark(Dialect):
         # A backslash at the end would take the next line into the comment.
         return super().comment(text.replace("${", "$ {").rstrip("\\ "))
 
+    def stop(self, message: str, value: str) -> str:
+        return f"RAISE_ERROR({self.literal(message)} || CAST({value} AS STRING))"
+
     def divide(self, dividend: str, divisor: int) -> str:
         return f"({dividend}) DIV {divisor}"
 
@@ -247,6 +314,10 @@ DIALECTS = {dialect.name: dialect for dialect in (SQLite, DuckDB, PostgreSQL, Sp
 
 def indented(sql: str) -> str:
     return "  " + sql.replace("\n", "\n  ")
+
+
+def _first_of(readings: list[str]) -> str:
+    return "\n".join(["CASE", *(f"  WHEN {reading}" for reading in readings), "END"])
 
 
 def _is_short(number: float) -> bool:

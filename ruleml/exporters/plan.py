@@ -1,34 +1,39 @@
 """A model laid out for writing: what all formats need to know, worked out once."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
-from fractions import Fraction
+from datetime import timedelta
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, assert_never
 
-from ruleml.data.columns import LARGEST_EXACT_INTEGER, Category, Column, Kind, Value, plain_number
+from ruleml.data.columns import (
+    Column,
+    Kind,
+    Value,
+)
 from ruleml.data.target import Label
+from ruleml.data.words import WORD_DEFINITION
+from ruleml.exporters.conditions import Test, plain_tests
 from ruleml.exporters.names import Names
+from ruleml.exporters.support import value_type
 from ruleml.model import (
+    AMOUNT,
     LABEL_COUNT,
-    ColumnCondition,
     Decision,
     Group,
     InstanceCount,
-    Interval,
-    Membership,
+    Link,
     Output,
     OutputName,
     Pattern,
+    Rule,
     RuleModel,
     Tree,
 )
-from ruleml.model.conditions import Bound
+from ruleml.model.amounts import amount_text, factor, to_amount
 from ruleml.model.literals import column_text, output_text
-from ruleml.model.printing import ADD_ALL, FIRST_MATCH, decision_lines, headline
-from ruleml.model.program import scores_read
+from ruleml.model.printing import ADD_ALL, FIRST_MATCH, MULTIPLY_ALL, decision_lines, headline
+from ruleml.model.program import heads_of, scores_read
 
 MOST_RULES = 1_000_000
 
@@ -42,22 +47,35 @@ _EXAMPLES: dict[Kind, Value] = {
     Kind.DATE: "2024-01-31",
     Kind.DATETIME: "2024-01-31 09:30:00",
     Kind.UTC_DATETIME: "2024-01-31 09:30:00+00:00",
+    Kind.ORDERED: "a",
+    Kind.TIME: "18:15",
+    Kind.DURATION: timedelta(days=2),
+    Kind.MONTH: "2024-01",
+    Kind.QUARTER: "2024Q1",
+    Kind.WORDS: "Some text.",
 }
 
 
 @dataclass(eq=False)
 class Entry:
-    """A rule. `number` counts `model.rules` from 1, and `points` go by the names of scores."""
+    """A rule. `number` counts `model.rules` from 1, and `points` go by the names of scores.
+
+    In a model that multiplies, they are its factor.
+    """
 
     model: RuleModel
     number: int
-    points: dict[str, int]
+    points: Mapping[str, float]
     evidence: str
 
     @cached_property
     def pattern(self) -> Pattern:
         """Made on demand: a leaf's is costly, and formats that nest a tree's tests need none."""
         return self.model.rules[self.number - 1].pattern
+
+    @property
+    def tests(self) -> list[Test]:
+        return plain_tests(self.pattern, self.model.schema, self.model.bags)
 
     @property
     def remark(self) -> str:
@@ -68,7 +86,7 @@ class Entry:
 class Branch(NamedTuple):
     """A step in an if-else chain, which ends at a rule or at another chain."""
 
-    conditions: Sequence[Any]
+    conditions: Sequence[Test]
     then: "Entry | list[Branch]"
 
 
@@ -80,6 +98,7 @@ class Section:
     stage: int
     group: Group
     entries: list[Entry]
+    multiplies: bool
 
     @property
     def is_list(self) -> bool:
@@ -88,7 +107,7 @@ class Section:
 
     @property
     def title(self) -> str:
-        how = FIRST_MATCH if self.is_list else ADD_ALL
+        how = FIRST_MATCH if self.is_list else MULTIPLY_ALL if self.multiplies else ADD_ALL
         return f"Group {self.number}: {'A tree' if isinstance(self.group, Tree) else how}."
 
     def chain(self) -> list[Branch]:
@@ -97,7 +116,7 @@ class Section:
             return _tree_chain(self.group, self.entries)
         branches = []
         for entry in self.entries:
-            branches.append(Branch(entry.pattern.conditions, entry))
+            branches.append(Branch(entry.tests, entry))
             if not entry.pattern:
                 break
         return branches
@@ -109,6 +128,7 @@ class Score(NamedTuple):
     name: str
     output: Output
     labels: tuple[Label, ...]
+    start: float  # in a model that multiplies, the amount itself
 
 
 class Plan:
@@ -126,16 +146,57 @@ class Plan:
             o.name: names.add(o.name if isinstance(o.name, str) else output_text(o.name))
             for o in model.outputs
         }
-        self.scores = [Score(self.names[o.name], o, _labels(o.name)) for o in model.outputs]
+        self.multiplies = model.link is Link.FACTORS
+        self.scores = [
+            Score(
+                self.names[o.name],
+                o,
+                _labels(o.name),
+                to_amount(model, o.start) if self.multiplies else o.start,
+            )
+            for o in model.outputs
+        ]
         answers = self.scores[: len(model.answers)]
         # The decision chooses among `contenders`, and the labels in `always` come on top.
         self.contenders = [score for score in answers if score.output.constant is None]
         self.always = [score.labels[0] for score in answers if score.output.constant]
+        # Those that are compared with their thresholds and, where the first to pass decides, the
+        # one that is left. Where rules conclude, a row may get none.
+        self.tested, self.otherwise = self.contenders, None
+        if model.decision is Decision.FIRST_POSITIVE:
+            self.tested, self.otherwise = self.contenders[:-1], self.contenders[-1]
         self.label_count = (
             self.scores[model.output_index[LABEL_COUNT]]
             if model.decision is Decision.TOP_K
             else None
         )
+
+    @property
+    def method(self) -> Literal["highest", "first", "threshold", "top_k", "amount"]:
+        """How a program gets from the scores to the answer."""
+        match decision := self.model.decision:
+            case Decision.HIGHEST:
+                return "highest"
+            case Decision.FIRST_POSITIVE | Decision.FIRST_MATCH | Decision.MOST_PRECISE:
+                return "first"
+            case Decision.THRESHOLD:
+                return "threshold"
+            case Decision.TOP_K:
+                return "top_k"
+            case Decision.AMOUNT:
+                return "amount"
+            case _:
+                assert_never(decision)
+
+    @property
+    def unit(self) -> tuple[float, float]:
+        """An amount is its score times the first of these, divided by the second."""
+        numerator, denominator = (1, 1) if self.multiplies else self.model.unit.as_integer_ratio()
+        return float(numerator), float(denominator)
+
+    @property
+    def bag_columns(self) -> list[str]:
+        return [column.name for column in self.columns if column.per_bag]
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -145,17 +206,9 @@ class Plan:
             stage = max((ready.get(name, 0) for name in scores_read(group)), default=0)
             for name in group.outputs:
                 ready[name] = max(ready.get(name, 0), stage + 1)
-            heads = map(group.head, group.leaves) if isinstance(group, Tree) else group.rules
-            entries = [
-                Entry(
-                    self.model,
-                    number,
-                    {self.names[name]: gain for name, gain in rule.points.items()},
-                    self.model.comment(rule),
-                )
-                for number, rule in enumerate(heads, self.model.group_starts[index] + 1)
-            ]
-            sections.append(Section(index + 1, stage, group, entries))
+            numbered = enumerate(heads_of(group), self.model.group_starts[index] + 1)
+            entries = [self._entry(number, rule) for number, rule in numbered]
+            sections.append(Section(index + 1, stage, group, entries, self.multiplies))
         return sections
 
     @property
@@ -166,22 +219,30 @@ class Plan:
     def instance_patterns(self) -> dict[Pattern, int]:
         """For bags, a number for each pattern whose instances are counted."""
         patterns = dict.fromkeys(
-            condition.pattern
+            test.pattern
             for section in (self.sections if self.model.bags else ())
             for entry in section.entries
-            for condition in entry.pattern
-            if isinstance(condition, InstanceCount)
+            for test in entry.tests
+            if isinstance(test, InstanceCount)
         )
         return {pattern: number for number, pattern in enumerate(patterns, 1)}
+
+    def instance_tests(self, pattern: Pattern) -> list[Test]:
+        return plain_tests(pattern, self.model.schema, bags=False)
 
     @property
     def summary(self) -> list[str]:
         """Lines that say what the model is and how it decides, for the header."""
         model = self.model
         lines = [f"Exported from ruleml. It predicts {headline(model)}.", *decision_lines(model)]
-        if model.decision is Decision.FIRST_POSITIVE and len(model.answers) > 2:
-            lines.append(f"If none is, the answer is {model.output_text(model.answers[-1].name)}.")
-        return lines
+        if self.otherwise and not model.is_single_score:
+            lead = "If none is, the" if self.tested else "The"
+            lines.append(f"{lead} answer is {model.output_text(self.otherwise.output.name)}.")
+        if model.concludes:
+            lines.append("The rule that decides marks its answer with the score 1.")
+        if model.link is Link.SUM:
+            lines.append(f"The score counts the amount in units of {amount_text(model, 1)}.")
+        return lines + [WORD_DEFINITION] * (Kind.WORDS in model.schema.kinds)
 
     @property
     def column_notes(self) -> list[str]:
@@ -199,51 +260,14 @@ class Plan:
         source = _templates().get_template(f"{template}.jinja")
         return source.render(plan=self, model=self.model, p=self.prefix, types=types, **context)
 
-
-def comparisons(interval: Interval) -> list[tuple[str, Bound]]:
-    """The (operator, bound) tests that a value passes, with `=` for equality."""
-    tests = [
-        (">=" if interval.low_closed else ">", interval.low),
-        ("<=" if interval.high_closed else "<", interval.high),
-    ]
-    tests = [("=", interval.low)] if interval.is_point else tests
-    return [(operator, bound) for operator, bound in tests if bound is not None]
-
-
-def count_comparisons(count: InstanceCount) -> list[tuple[str, int, int]]:
-    """The (operator, a, b) tests that a bag passes, in integers.
-
-    With `n` matching instances, a test is `n operator b` or, for a share,
-    `n * a operator size * b`.
-    """
-    limits = [(">=", count.at_least)] if count.at_least or count.below is None else []
-    limits += [] if count.below is None else [("<", count.below)]
-    return [(op, Fraction(bound).denominator, Fraction(bound).numerator) for op, bound in limits]
-
-
-def categories(membership: Membership) -> list[Category]:
-    """Its values, with codes in the one form that every engine reads exactly."""
-    for value in membership.values:
-        if not isinstance(value, str) and (
-            abs(value) > LARGEST_EXACT_INTEGER if isinstance(value, int) else math.isinf(value)
-        ):
-            raise ValueError(
-                f"Column {membership.column!r} has the code {value}, too large to compare exactly "
-                "in other engines. Convert the column to text and fit again."
-            )
-    return [v if isinstance(v, str) else plain_number(v) for v in membership.values]
-
-
-def value_type(kind: Kind) -> str:
-    """How a column's values are read: number, boolean, text, time or zoned_time."""
-    if kind.is_temporal:
-        return "zoned_time" if kind is Kind.UTC_DATETIME else "time"
-    return str(kind) if kind in (Kind.BOOLEAN, Kind.TEXT) else "number"
-
-
-def iso_text(instant: date) -> str:
-    """As in "2024-01-31" or "2024-01-31 09:30:00+00:00"."""
-    return instant.isoformat(" ") if isinstance(instant, datetime) else instant.isoformat()
+    def _entry(self, number: int, rule: Rule) -> Entry:
+        model = self.model
+        points: dict[str, float] = {self.names[name]: gain for name, gain in rule.points.items()}
+        if self.multiplies:
+            points = {self.names[AMOUNT]: factor(model, rule)}
+        # Where the score is not what the printout shows, the comment shows that too.
+        head = model.head_text(rule) if model.concludes or model.link is Link.SUM else ""
+        return Entry(model, number, points, "; ".join(filter(None, [head, model.comment(rule)])))
 
 
 def _tree_chain(tree: Tree, entries: list[Entry]) -> list[Branch]:
@@ -258,7 +282,7 @@ def _tree_chain(tree: Tree, entries: list[Entry]) -> list[Branch]:
     def chain(node: int) -> list[Branch]:
         branches = []
         while node not in by_node:
-            sides: list[tuple[int, ColumnCondition]] = list(
+            sides: list[tuple[int, Any]] = list(
                 zip((left[node], right[node]), tree.branches(node), strict=True)
             )
             (small, condition), (node, _) = sorted(

@@ -1,27 +1,23 @@
 """The model as a PMML 4.4 chain of models.
 
 A first-match group is a TreeModel that gives the number of its rule. A score is a Scorecard, with
-a Characteristic for each of its terms. A last TreeModel makes the decision.
+a Characteristic for each of its terms. A last TreeModel makes the decision, or a last
+RegressionModel gives the amount.
 """
 
 from collections.abc import Iterable, Sequence
 from datetime import date
+from typing import assert_never
 from xml.etree.ElementTree import Element
 
 from ruleml.data.columns import Value, to_number
+from ruleml.exporters.conditions import Test, categories, comparisons
 from ruleml.exporters.names import Names
-from ruleml.exporters.plan import (
-    Branch,
-    Entry,
-    Plan,
-    Section,
-    categories,
-    comparisons,
-    value_type,
-)
+from ruleml.exporters.plan import Branch, Entry, Plan, Section
 from ruleml.exporters.pmml_fields import Field, comment, derived, document, element, time_fields
 from ruleml.exporters.sums import Sum, by_stage, score_sums
-from ruleml.model import Condition, Decision, InstanceCount, Membership, Presence, ScoreTest, Truth
+from ruleml.exporters.support import require_support, value_type
+from ruleml.model import Contains, InstanceCount, Interval, Membership, Presence, ScoreTest, Truth
 
 _OPERATORS = {
     "<": "lessThan",
@@ -42,6 +38,7 @@ def write_pmml(plan: Plan) -> str:
             f"{'classifies bags' if model.bags else 'gives several labels'}. "
             "Export it to CLIPS, Prolog, SQL or Python."
         )
+    require_support(model, "PMML")
     return document(_Document(plan).root())
 
 
@@ -63,7 +60,9 @@ class _Document:
         self.times = {
             c.name: self._new(f"{c.name} since 1970") for c in plan.columns if c.kind.is_temporal
         }
-        types = {type(label) for label in plan.model.classes}
+        types = {type(label) for label in plan.model.classes} or {float}
+        self.optype = "continuous" if plan.model.is_amount else "categorical"
+        self.function = "regression" if plan.model.is_amount else "classification"
         mixed = "double" if types == {int, float} else "string"
         self.label_type = _DATA_TYPES[types.pop()] if len(types) == 1 else mixed
 
@@ -94,7 +93,7 @@ class _Document:
                 *([element("LocalTransformations", *times)] if times else []),
                 element("Segmentation", *segments, multipleModelMethod="modelChain"),
                 modelName=self.target,
-                functionName="classification",
+                functionName=self.function,
             ),
             xmlns="http://www.dmg.org/PMML-4_4",
             version="4.4",
@@ -105,6 +104,7 @@ class _Document:
             *self.plan.summary,
             "",
             f"Give the fields below, leaving out what is unknown, and read {self.prediction}.",
+            *["An undecided row gets no prediction."] * self.plan.model.abstains,
             *(["Give dates and times as ISO 8601 text."] if self.times else []),
             f"With pypmml: Model.load(path).predict(row)[{self.prediction!r}]",
         ]
@@ -122,7 +122,7 @@ class _Document:
             )
         values = [element("Value", value=_literal(label)) for label in self.plan.model.classes]
         target = element(
-            "DataField", *values, name=self.target, optype="categorical", dataType=self.label_type
+            "DataField", *values, name=self.target, optype=self.optype, dataType=self.label_type
         )
         return element("DataDictionary", *fields, target)
 
@@ -150,7 +150,7 @@ class _Document:
     def _scorecard(self, name: str, start: int, total: Sum) -> Element:
         terms = []
         for entry in total.rules:
-            attribute = _attribute(self._predicate(entry.pattern.conditions), entry.points[name])
+            attribute = _attribute(self._predicate(entry.tests), entry.points[name])
             terms += [comment(f"{entry.remark}, if {entry.pattern}"), _term([attribute])]
         for section, points in total.lookups:
             tests = [(_test(self.taken[section], "equal", n), gain) for n, gain in points.items()]
@@ -167,64 +167,96 @@ class _Document:
         )
 
     def _decision(self) -> Element:
-        contenders = self.plan.contenders
-        scores = [Field(self.scores[score.name]) for score in contenders]
-        fields = []
-        if self.plan.model.decision is Decision.HIGHEST:
-            best = Field(self._new("best score"))
-            leads = [self._new(f"lead of {score.name}") for score in contenders[:-1]]
-            fields = [derived(best, ("max", *scores))] if leads else []
-            fields += [derived(n, ("-", s, best)) for n, s in zip(leads, scores, strict=False)]
-            tests = [_test(lead, "greaterOrEqual", 0) for lead in leads]
-        else:
-            tests = [_test(score, "greaterThan", 0) for score in scores[:-1]]
-        nodes = [
-            element("Node", test, score=_literal(score.labels[0]))
-            for test, score in zip([*tests, element("True")], contenders, strict=True)
-        ]
+        plan = self.plan
+        scores = [Field(self.scores[score.name]) for score in plan.contenders]
         # A date that cannot be read must not pass for a missing one.
         readable = [
             _joined("or", [_test(text, "isMissing"), _test(number, "isNotMissing")])
             for text, number in self.times.items()
         ]
-        nodes = [element("Node", _joined("and", readable), *nodes)] if readable else nodes
         prediction = element(
             "OutputField",
             name=self.prediction,
-            optype="categorical",
+            optype=self.optype,
             dataType=self.label_type,
             feature="predictedValue",
         )
+        opening = (
+            _schema([*scores, *self.times, *self.times.values()], self.target),
+            element("Output", prediction),
+        )
+        fields: list[Element] = []
+        match method := plan.method:
+            case "amount":
+                return element(
+                    "RegressionModel", *opening, *self._amount(scores[0]), functionName="regression"
+                )
+            case "highest":
+                best = Field(self._new("best score"))
+                leads = [self._new(f"lead of {score.name}") for score in plan.contenders[:-1]]
+                fields = [derived(best, ("max", *scores))] if leads else []
+                fields += [derived(n, ("-", s, best)) for n, s in zip(leads, scores, strict=False)]
+                tests = [_test(lead, "greaterOrEqual", 0) for lead in leads]
+            case "first":
+                tests = [
+                    _test(self.scores[s.name], "greaterThan", s.output.threshold)
+                    for s in plan.tested
+                ]
+            case "threshold" | "top_k":
+                raise AssertionError("write_pmml has refused labels")
+            case _:
+                assert_never(method)
+        # A contender with no test of its own takes the rest.
+        nodes = [
+            element("Node", test, score=_literal(score.labels[0]))
+            for test, score in zip([*tests, element("True")], plan.contenders, strict=False)
+        ]
+        nodes = [element("Node", _joined("and", readable), *nodes)] if readable else nodes
         return element(
             "TreeModel",
             comment("The decision: the first node whose test holds."),
-            _schema([*scores, *self.times, *self.times.values()], self.target),
-            element("Output", prediction),
+            *opening,
             *([element("LocalTransformations", *fields)] if fields else []),
             element("Node", element("True"), *nodes),
             functionName="classification",
         )
 
-    def _predicate(self, conditions: Sequence[Condition]) -> Element:
+    def _amount(self, score: Field) -> list[Element]:
+        numerator, denominator = self.plan.unit
+        formula: tuple = ("/", ("*", score, numerator), denominator)
+        for text, number in self.times.items():
+            readable = ("or", ("isMissing", Field(text)), ("isNotMissing", Field(number)))
+            formula = ("if", readable, formula)
+        amount = self._new("amount")
+        predictor = element("NumericPredictor", name=amount, coefficient="1")
+        return [
+            element("LocalTransformations", derived(amount, formula)),
+            element("RegressionTable", predictor, intercept="0"),
+        ]
+
+    def _predicate(self, conditions: Sequence[Test]) -> Element:
         return _joined("and", [self._condition(condition) for condition in conditions])
 
-    def _condition(self, condition: Condition) -> Element:
+    def _condition(self, condition: Test) -> Element:
         if isinstance(condition, ScoreTest):
             operator = "greaterThan" if condition.above else "lessOrEqual"
             return _test(self.scores[self.plan.names[condition.output]], operator, condition.points)
-        assert not isinstance(condition, InstanceCount)
+        assert not isinstance(condition, InstanceCount | Contains), "write_pmml has refused these"
         field = self.times.get(condition.column, condition.column)
-        if isinstance(condition, Presence):
-            return _test(field, "isMissing" if condition.missing else "isNotMissing")
-        if isinstance(condition, Truth):
-            test = _test(field, "equal", condition.value)
-        elif isinstance(condition, Membership):
-            # Engines disagree on the quoting inside the Array of a SimpleSetPredicate.
-            join, operator = ("and", "notEqual") if condition.negated else ("or", "equal")
-            test = _joined(join, [_test(field, operator, v) for v in categories(condition)])
-        else:
-            tests = [_test(field, _OPERATORS[sign], b) for sign, b in comparisons(condition)]
-            test = _joined("and", tests)
+        match condition:
+            case Presence():
+                return _test(field, "isMissing" if condition.missing else "isNotMissing")
+            case Truth():
+                test = _test(field, "equal", condition.value)
+            case Membership():
+                # Engines disagree on the quoting inside the Array of a SimpleSetPredicate.
+                join, operator = ("and", "notEqual") if condition.negated else ("or", "equal")
+                test = _joined(join, [_test(field, operator, v) for v in categories(condition)])
+            case Interval():
+                tests = [_test(field, _OPERATORS[sign], b) for sign, b in comparisons(condition)]
+                test = _joined("and", tests)
+            case _:
+                assert_never(condition)
         return _joined("or", [_test(field, "isMissing"), test]) if condition.or_missing else test
 
     def _schema_of(self, body: Element) -> Element:
@@ -254,7 +286,7 @@ def _joined(operator: str, predicates: list[Element]) -> Element:
     return predicates[0] if predicates else element("True")
 
 
-def _attribute(predicate: Element, points: int) -> Element:
+def _attribute(predicate: Element, points: float) -> Element:
     return element("Attribute", predicate, partialScore=str(points))
 
 

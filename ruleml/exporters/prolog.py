@@ -1,26 +1,23 @@
 """The model as an SWI-Prolog module, with one clause for each rule."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
+from typing import assert_never
 
 from ruleml.data.columns import Value
+from ruleml.exporters.conditions import Test, categories, comparisons, count_comparisons, iso_text
 from ruleml.exporters.names import Names, refuse_characters, slug
-from ruleml.exporters.plan import (
-    Plan,
-    categories,
-    comparisons,
-    count_comparisons,
-    iso_text,
-)
+from ruleml.exporters.plan import Plan, Score
+from ruleml.exporters.support import require_support
 from ruleml.model import (
-    ColumnCondition,
+    Contains,
     InstanceCount,
     Interval,
     Membership,
-    Pattern,
     Presence,
     ScoreTest,
+    Truth,
 )
 
 _SIGNS = {"<=": "=<", "=": "=:="}
@@ -33,10 +30,17 @@ _OPERATORS = frozenset(
 
 
 def write_prolog(plan: Plan) -> str:
+    require_support(plan.model, "Prolog", factors=True)
+
+    def answer_term(score: Score) -> str:
+        is_set = plan.model.multilabel and plan.model.decision.picks_one
+        return _list(score.labels) if is_set else _literal(score.labels[0])
+
     return plan.render(
         "prolog.pl",
         literal=_literal,
-        listed=lambda values: f"[{', '.join(map(_literal, values))}]",
+        listed=_list,
+        answer_term=answer_term,
         pairs=lambda pairs: f"[{', '.join(f'{_operand(a)}-{_operand(b)}' for a, b in pairs)}]",
         string=lambda text: _quoted(str(text), '"'),
         arguments=_arguments,
@@ -55,10 +59,10 @@ class _Goals:
             for column in plan.columns
         }
 
-    def body(self, pattern: Pattern) -> str:
+    def body(self, pattern: Sequence[Test]) -> str:
         return ",\n    ".join(self._goals(pattern))
 
-    def _goals(self, pattern: Pattern) -> Iterator[str]:
+    def _goals(self, pattern: Sequence[Test]) -> Iterator[str]:
         if any(isinstance(condition, InstanceCount) and condition.share for condition in pattern):
             yield "length(Case, Size)"
         for place, condition in enumerate(pattern, 1):
@@ -75,30 +79,35 @@ class _Goals:
             else:
                 yield self._column_goal(condition)
 
-    def _column_goal(self, condition: ColumnCondition) -> str:
+    def _column_goal(self, condition: Interval | Membership | Truth | Presence | Contains) -> str:
         column, x = _literal(condition.column), self.variables[condition.column]
-        if isinstance(condition, Presence):
-            return ("\\+ " if condition.missing else "") + f"value(Case, {column}, _)"
-        if isinstance(condition, Interval):
-            test = ", ".join(
-                f"compare_time({x}, {_SIGNS.get(sign, sign)}, '{iso_text(bound)}')"
-                if isinstance(bound, date)
-                else f"{x} {_SIGNS.get(sign, sign)} {_literal(bound)}"
-                for sign, bound in comparisons(condition)
-            )
-        elif not isinstance(condition, Membership):
-            test = f"{x} == {_literal(condition.value)}"
-        elif condition.size == 1:
-            sign = "\\==" if condition.negated else "=="
-            test = f"{x} {sign} {_operand(categories(condition)[0])}"
-        else:
-            listed = ", ".join(map(_literal, categories(condition)))
-            test = ("\\+ " if condition.negated else "") + f"memberchk({x}, [{listed}])"
+        match condition:
+            case Presence():
+                return ("\\+ " if condition.missing else "") + f"value(Case, {column}, _)"
+            case Interval():
+                test = ", ".join(
+                    f"compare_time({x}, {_SIGNS.get(sign, sign)}, '{iso_text(bound)}')"
+                    if isinstance(bound, date)
+                    else f"{x} {_SIGNS.get(sign, sign)} {_literal(bound)}"
+                    for sign, bound in comparisons(condition)
+                )
+            case Truth():
+                test = f"{x} == {_literal(condition.value)}"
+            case Membership() if condition.size == 1:
+                sign = "\\==" if condition.negated else "=="
+                test = f"{x} {sign} {_operand(categories(condition)[0])}"
+            case Membership():
+                negation = "\\+ " if condition.negated else ""
+                test = f"{negation}memberchk({x}, {_list(categories(condition))})"
+            case Contains():
+                raise AssertionError("require_support has refused free text")
+            case _:
+                assert_never(condition)
         value = f"value(Case, {column}, {x})"
         return f"( {value} -> {test} ; true )" if condition.or_missing else f"{value}, {test}"
 
 
-def _arguments(pattern: Pattern) -> str:
+def _arguments(pattern: Sequence[Test]) -> str:
     """The variables that a clause reads. Prolog warns of any that stands alone."""
     on_scores = [isinstance(condition, ScoreTest) for condition in pattern]
     return f"{'_' if all(on_scores) else 'Case'}, {'Scores' if any(on_scores) else '_'}"
@@ -111,6 +120,10 @@ def _literal(value: Value) -> str:
         return value if re.fullmatch(r"[a-z][a-zA-Z0-9_]*", value) else _quoted(value, "'")
     # A float needs its point, even before an exponent.
     return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
+
+
+def _list(values: Sequence[Value]) -> str:
+    return f"[{', '.join(map(_literal, values))}]"
 
 
 def _operand(value: Value) -> str:

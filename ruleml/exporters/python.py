@@ -1,19 +1,13 @@
 """The model as a Python module that needs only the standard library."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date
+from datetime import date, time, timedelta
+from typing import assert_never
 
-from ruleml.data.columns import Value
-from ruleml.exporters.plan import (
-    Branch,
-    Entry,
-    Plan,
-    Section,
-    comparisons,
-    count_comparisons,
-    iso_text,
-)
-from ruleml.model import Condition, InstanceCount, Membership, Presence, ScoreTest, Truth
+from ruleml.data.columns import PERIOD_FORMS, Value
+from ruleml.exporters.conditions import Test, comparisons, count_comparisons, iso_text
+from ruleml.exporters.plan import Branch, Entry, Plan, Section
+from ruleml.model import Contains, InstanceCount, Interval, Membership, Presence, ScoreTest, Truth
 
 _LINE_WIDTH = 100
 
@@ -23,8 +17,11 @@ def write_python(plan: Plan) -> str:
         "python.py",
         P=plan.prefix.upper(),
         literal=_literal,
+        period_forms=PERIOD_FORMS,
         body=lambda section: "\n".join(_body(plan, section)),
-        instance_test=lambda pattern: " and ".join(_tests(plan, pattern.conditions)) or "True",
+        instance_test=lambda pattern: (
+            " and ".join(_tests(plan, plan.instance_tests(pattern))) or "True"
+        ),
     )
 
 
@@ -32,10 +29,11 @@ def _body(plan: Plan, section: Section) -> Iterator[str]:
     if section.group.first_match:
         # Early returns, since Python cannot compile a long chain of elif.
         return _lines(plan, section.chain(), "return ", "    ")
-    return _lines(plan, [Branch(e.pattern.conditions, e) for e in section.entries], "", "    ")
+    return _lines(plan, [Branch(e.tests, e) for e in section.entries], "", "    ")
 
 
 def _lines(plan: Plan, branches: list[Branch], verb: str, indent: str) -> Iterator[str]:
+    method = "multiply" if plan.multiplies else "add"
     for conditions, then in branches:
         inner = indent + "    " * bool(conditions)
         if conditions:
@@ -43,7 +41,7 @@ def _lines(plan: Plan, branches: list[Branch], verb: str, indent: str) -> Iterat
         if isinstance(then, Entry):
             points = ", ".join(f"{_literal(name)}: {gain}" for name, gain in then.points.items())
             remark = f"  # {then.evidence}" if then.evidence else ""
-            yield f"{inner}{verb}tally.add({then.number}, {{{points}}}){remark}"
+            yield f"{inner}{verb}tally.{method}({then.number}, {{{points}}}){remark}"
         else:
             yield from _lines(plan, then, verb, inner)
 
@@ -55,11 +53,11 @@ def _if(tests: list[str], indent: str) -> str:
     return f"{indent}if (\n{indent}    " + f"\n{indent}    and ".join(tests) + f"\n{indent}):"
 
 
-def _tests(plan: Plan, conditions: Sequence[Condition]) -> list[str]:
+def _tests(plan: Plan, conditions: Sequence[Test]) -> list[str]:
     return [_test(plan, condition) for condition in conditions]
 
 
-def _test(plan: Plan, condition: Condition) -> str:
+def _test(plan: Plan, condition: Test) -> str:
     if isinstance(condition, ScoreTest):
         score = f"tally.scores[{_literal(plan.names[condition.output])}]"
         return f"{score} {'>' if condition.above else '<='} {condition.points}"
@@ -69,26 +67,39 @@ def _test(plan: Plan, condition: Condition) -> str:
             f"{n} * {a} {operator} len(bag) * {b}" if condition.share else f"{n} {operator} {b}"
             for operator, a, b in count_comparisons(condition)
         )
-    value = f"row[{_literal(condition.column)}]"
-    if isinstance(condition, Presence):
-        return f"{value} is {'' if condition.missing else 'not '}MISSING"
-    if isinstance(condition, Truth):
-        test = f"{value} is {condition.value}"
-    elif isinstance(condition, Membership):
-        listed = ", ".join(map(_literal, condition.values))
-        if condition.negated:
-            return f"{value} not in {{{listed}{'' if condition.or_missing else ', MISSING'}}}"
-        test = f"{value} == {listed}" if condition.size == 1 else f"{value} in {{{listed}}}"
-    else:
-        *low, (operator, bound) = comparisons(condition)
-        test = "".join(f"{_literal(bound)} {sign.replace('>', '<')} " for sign, bound in low)
-        test += f"{value} {'==' if operator == '=' else operator} {_literal(bound)}"
-    return f"({test} or {value} is MISSING)" if condition.or_missing else test
+    value, negated = f"row[{_literal(condition.column)}]", False
+    match condition:
+        case Presence():
+            return f"{value} is {'' if condition.missing else 'not '}MISSING"
+        case Truth():
+            test = f"{value} is {condition.value}"
+        case Membership():
+            listed, negated = ", ".join(map(_literal, condition.values)), condition.negated
+            test = f"{value} {'not in' if negated else 'in'} {{{listed}}}"
+            if condition.size == 1:
+                test = f"{value} {'!=' if negated else '=='} {listed}"
+        case Contains():
+            negated = condition.negated
+            test = f"{_literal(f' {condition.phrase} ')} {'not in' if negated else 'in'} {value}"
+        case Interval():
+            *low, (operator, bound) = comparisons(condition)
+            test = "".join(f"{_literal(bound)} {sign.replace('>', '<')} " for sign, bound in low)
+            test += f"{value} {'==' if operator == '=' else operator} {_literal(bound)}"
+        case _:
+            assert_never(condition)
+    # MISSING fails a plain test, and so passes a negated one.
+    if negated == condition.or_missing:
+        return test
+    return f"{test} and {value} is not MISSING" if negated else f"({test} or {value} is MISSING)"
 
 
 def _literal(value: Value) -> str:
     if isinstance(value, date):
         return f'at("{iso_text(value)}")'
+    if isinstance(value, time):
+        return f'clock("{value.isoformat()}")'
+    if isinstance(value, timedelta):
+        return repr(value).removeprefix("datetime.")
     if isinstance(value, str) and '"' not in value:
         return f'"{repr(value)[1:-1]}"'
     return repr(value).replace("inf", "1e999") if isinstance(value, float) else repr(value)

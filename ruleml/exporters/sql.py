@@ -5,26 +5,20 @@ column, so that its names, which are unknown here, meet none of ours.
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, assert_never
 
 from ruleml.data.table import did_you_mean
-from ruleml.exporters.dialects import DIALECTS, QUOTED_NEWLINE, Dialect, indented
+from ruleml.exporters.conditions import Test, categories, comparisons, count_comparisons
+from ruleml.exporters.dialects import DIALECTS, QUOTED_NEWLINE, Dialect
 from ruleml.exporters.names import Names, slug
-from ruleml.exporters.plan import (
-    Branch,
-    Entry,
-    Plan,
-    Score,
-    categories,
-    comparisons,
-    count_comparisons,
-)
+from ruleml.exporters.plan import Branch, Entry, Plan
+from ruleml.exporters.sql_decision import DecisionWriter
+from ruleml.exporters.sql_text import MOST_OPERANDS, bracket, case_of, nested, select
 from ruleml.exporters.sums import Sum, by_stage, score_sums
-from ruleml.model import Condition, Decision, InstanceCount, Membership, Presence, ScoreTest, Truth
+from ruleml.exporters.support import require_support
+from ruleml.model import Contains, InstanceCount, Interval, Membership, Presence, ScoreTest, Truth
 
-# Engines limit the depth of an expression and the arguments of a call, so long lists are split.
-_MOST_OPERANDS = 50
 _MOST_SEARCHED_RULES = 32
 # SQLite's parser gives up at about 12 CASEs inside each other, and DuckDB's at under 1,000 layers.
 _DEEPEST_CASE = 8
@@ -48,7 +42,9 @@ def write_sql(
     if bag is not None and not plan.model.bags:
         raise ValueError("The option bag is for models of bags, and this one classifies rows.")
     bag = "bag" if bag is None and plan.model.bags else bag
-    return _Query(plan, DIALECTS[name](), bag, scores).text(table)
+    engine = DIALECTS[name]()
+    require_support(plan.model, f"SQL ({engine.title})", engine.more_types, factors=True)
+    return _Query(plan, engine, bag, scores).text(table)
 
 
 class _Layer(NamedTuple):
@@ -72,7 +68,8 @@ class _Query:
         added = Names(fold=dialect.fold)
         suffixes = [f"_{label}" for label in model.classes] if model.multilabel else [""]
         names = [added.add(f"{prefix}prediction{suffix}") for suffix in suffixes]
-        self.results = dict(zip(names, self._decide(), strict=True))
+        predictions = DecisionWriter(plan, dialect, self.scores, self._add).predictions()
+        self.results = dict(zip(names, predictions, strict=True))
         for score, column in self.scores.items() if scores else ():
             self.results[added.add(f"{prefix}score_{score}")] = column
         self._check()
@@ -88,10 +85,10 @@ class _Query:
         if self.bag is not None:
             query = self._bag_query(table, inputs, results)
         elif dialect.pack:
-            first = _select({self.source: dialect.pack.format(alias="_t"), **inputs})
+            first = select({self.source: dialect.pack.format(alias="_t"), **inputs})
             first += f"\nFROM {table} AS _t\n{self._guard(results)}"
             own = dialect.unpack.format(column=self.source)
-            query = self._layered(table, [("inputs", first)], _select(results, own))
+            query = self._layered(table, [("inputs", first)], select(results, own))
         else:
             query = self._correlated_query(table, inputs, results)
         query = query.replace(QUOTED_NEWLINE, "\n")
@@ -109,6 +106,7 @@ class _Query:
             *plan.summary,
             "",
             f"A query for {self.dialect.title}. It gives {given} and {added}.",
+            *["An undecided row gets NULL."] * (model.abstains and not model.multilabel),
             "Run it as it is, or put CREATE VIEW scored AS before it.",
             "It reads these columns, in which NULL and NaN mean that a value is missing:",
             *(f"  {note}" for note in plan.column_notes),
@@ -126,40 +124,49 @@ class _Query:
     def _bag_query(self, table: str, inputs: dict[str, str], results: dict[str, str]) -> str:
         bag = self.dialect.identifier(self.bag or "")
         counts = {
-            name: f"COUNT(CASE WHEN {self._all(pattern.conditions)} THEN 1 END)"
+            name: f"COUNT(CASE WHEN {self._all(self.plan.instance_tests(pattern))} THEN 1 END)"
             for pattern, name in self.counts.items()
         }
-        instances = _select({self.source: f"_t.{bag}", **inputs}) + f"\nFROM {table} AS _t"
-        bags = _select({self.size: "COUNT(*)", **counts}, self.source)
+        instances = select({self.source: f"_t.{bag}", **inputs}) + f"\nFROM {table} AS _t"
+        bags = select({self.size: "COUNT(*)", **counts}, self.source)
         bags += f"\nFROM {self._layer_name(table, 'inputs')}\nGROUP BY {self.source}"
-        last = _select({bag: self.source, **results})
+        if checks := [self._is_constant(name) for name in self.plan.bag_columns]:
+            bags += "\nHAVING " + " AND ".join(checks)
+        last = select({bag: self.source, **results})
         return self._layered(table, [("inputs", instances), ("bags", bags)], last)
+
+    def _is_constant(self, name: str) -> str:
+        """True, unless a column that describes a whole bag varies within it, which is an error."""
+        x = self.dialect.identifier(name)
+        constant = f"COUNT(DISTINCT {x}) <= 1 AND COUNT({x}) IN (0, COUNT(*))"
+        stop = self.dialect.stop(f"Column {name} varies within a bag of size ", "COUNT(*)")
+        return case_of([f"WHEN {constant} THEN TRUE", f"ELSE {stop} IS NULL"])
 
     def _correlated_query(self, table: str, inputs: dict[str, str], results: dict[str, str]) -> str:
         """SQLite cannot pack a row, so a subquery scores each row of the table where it stands."""
-        first = [("inputs", _select(inputs or {self.source: "1"}))]
+        first = [("inputs", select(inputs or {self.source: "1"}))]
         origin = f"FROM {table} AS _t"
         if len(results) == 1:
             [(name, sql)] = results.items()
             scored = self._layered(table, first, f"SELECT {sql}")
-            return f"SELECT _t.*, {_bracket(scored)} AS {name}\n{origin}\n{self._guard(results)}"
+            return f"SELECT _t.*, {bracket(scored)} AS {name}\n{origin}\n{self._guard(results)}"
         # A subquery gives one value, and JSON_EACH is the one way to join it to its own row.
         quoted = [f"JSON_QUOTE({sql})" for sql in results.values()]
-        packed = _nested(quoted, lambda parts: _bracket(" || ',' ||\n".join(parts)))
+        packed = nested(quoted, lambda parts: bracket(" || ',' ||\n".join(parts)))
         scored = self._layered(table, first, f"SELECT '[[' || {packed} || ']]'")
         unpacked = {n: f"JSON_EXTRACT(scored.value, '$[{i}]')" for i, n in enumerate(results)}
         return (
-            f"{_select(unpacked, '_t.*')}\n{origin}\n"
-            f"CROSS JOIN JSON_EACH({_bracket(scored)}) AS scored\n{self._guard(results)}"
+            f"{select(unpacked, '_t.*')}\n{origin}\n"
+            f"CROSS JOIN JSON_EACH({bracket(scored)}) AS scored\n{self._guard(results)}"
         )
 
     def _layered(self, table: str, first: list[tuple[str, str]], last: str) -> str:
         layers = [(self._layer_name(table, name), sql) for name, sql in first]
         for name, columns in self.layers:
-            sql = f"{_select(columns, '*')}\nFROM {layers[-1][0]}"
+            sql = f"{select(columns, '*')}\nFROM {layers[-1][0]}"
             layers.append((self._layer_name(table, name), sql))
         fence = f"\n{self.dialect.fence}".rstrip()
-        parts = [f"{name} AS {_bracket(sql + fence)}" for name, sql in layers]
+        parts = [f"{name} AS {bracket(sql + fence)}" for name, sql in layers]
         return f"WITH {', '.join(parts)}\n{last}\nFROM {layers[-1][0]}"
 
     def _layer_name(self, table: str, name: str) -> str:
@@ -171,7 +178,7 @@ class _Query:
 
     def _add_scores(self) -> None:
         plan, sums = self.plan, score_sums(self.plan)
-        starts = {score.name: score.output.start for score in plan.scores}
+        starts = {score.name: score.start for score in plan.scores}
         for stage, (sections, names) in enumerate(by_stage(plan, sums), 1):
             suffix = f"_{stage}" if plan.n_stages > 1 else ""
             taken = {
@@ -193,31 +200,36 @@ class _Query:
                 lines.append(f"{test} {then.number}{remark}")
             else:
                 lines.append(f"{test} {self._case(then, depth + 1)}")
-        return _case(lines)
+        return case_of(lines)
 
-    def _sum(self, name: str, start: int, total: Sum) -> str:
+    def _sum(self, name: str, start: float, total: Sum) -> str:
+        """The sum of a score's terms or, with factors, their product."""
         largest = sum(abs(entry.points[name]) for entry in total.rules)
         largest += sum(max(map(abs, lookup.points.values())) for lookup in total.lookups)
         # Parts of a long sum are added on their own, in 32 bits unless told otherwise.
         term = "CAST({} AS BIGINT)" if largest > _LARGEST_INT32 else "{}"
-        terms = [f"CAST({start} AS BIGINT)"]
+        terms, sign, neutral = [f"CAST({start} AS BIGINT)"], "+", 0
+        part, spell = self.dialect.partial_sum, self.dialect.label
+        if self.plan.multiplies:
+            terms, sign, neutral, term, part = [spell(start)], "*", 1, "{}", "{}"
         for entry in total.rules:
-            points = str(entry.points[name])
+            points = spell(entry.points[name])
             if entry.pattern:
-                points = f"CASE WHEN {self._all(entry.pattern.conditions)} THEN {points} ELSE 0 END"
+                points = f"CASE WHEN {self._all(entry.tests)} THEN {points} ELSE {neutral} END"
             terms.append(f"{term.format(points)}  {self.dialect.comment(entry.remark)}")
         for section, by_rule in total.lookups:
-            terms.append(term.format(_lookup(self.taken[section], list(by_rule.items()))))
-        part = self.dialect.partial_sum if len(terms) > _MOST_OPERANDS else "{}"
-        return _nested(terms, lambda parts: part.format(_bracket("\n+ ".join(parts))))
+            spelled = [(number, spell(gain)) for number, gain in by_rule.items()]
+            terms.append(term.format(_lookup(self.taken[section], spelled, neutral)))
+        part = part if len(terms) > MOST_OPERANDS else "{}"
+        return nested(terms, lambda parts: part.format(bracket(f"\n{sign} ".join(parts))))
 
-    def _all(self, conditions: Sequence[Condition]) -> str:
+    def _all(self, conditions: Sequence[Test]) -> str:
         tests = [self._test(condition) for condition in conditions] or ["TRUE"]
-        if len(tests) <= _MOST_OPERANDS:
+        if len(tests) <= MOST_OPERANDS:
             return " AND ".join(tests)
-        return _nested(tests, lambda parts: f"({' AND '.join(parts)})")
+        return nested(tests, lambda parts: f"({' AND '.join(parts)})")
 
-    def _test(self, condition: Condition) -> str:
+    def _test(self, condition: Test) -> str:
         if isinstance(condition, ScoreTest):
             score = self.scores[self.plan.names[condition.output]]
             return f"{score} {'>' if condition.above else '<='} {condition.points}"
@@ -228,85 +240,26 @@ class _Query:
                 for sign, a, b in count_comparisons(condition)
             )
         x, literal = self.dialect.identifier(condition.column), self.dialect.literal
-        if isinstance(condition, Presence):
-            return f"{x} IS {'' if condition.missing else 'NOT '}NULL"
-        if isinstance(condition, Truth):
-            test = x if condition.value else f"NOT {x}"
-        elif not isinstance(condition, Membership):
-            test = " AND ".join(f"{x} {sign} {literal(b)}" for sign, b in comparisons(condition))
-        else:
-            listed = ", ".join(map(literal, categories(condition)))
-            if condition.size == 1:
-                test = f"{x} {'<>' if condition.negated else '='} {listed}"
-            else:
-                test = f"{x} {'NOT IN' if condition.negated else 'IN'} ({listed})"
+        match condition:
+            case Presence():
+                return f"{x} IS {'' if condition.missing else 'NOT '}NULL"
+            case Truth():
+                test = x if condition.value else f"NOT {x}"
+            case Interval():
+                test = " AND ".join(
+                    f"{x} {sign} {literal(b)}" for sign, b in comparisons(condition)
+                )
+            case Membership():
+                listed = ", ".join(map(literal, categories(condition)))
+                if condition.size == 1:
+                    test = f"{x} {'<>' if condition.negated else '='} {listed}"
+                else:
+                    test = f"{x} {'NOT IN' if condition.negated else 'IN'} ({listed})"
+            case Contains():
+                test = f"{x} {'NOT ' * condition.negated}LIKE {literal(f'% {condition.phrase} %')}"
+            case _:
+                assert_never(condition)
         return f"({test} OR {x} IS NULL)" if condition.or_missing else test
-
-    def _decide(self) -> list[str]:
-        """The expression of each prediction column."""
-        plan, model = self.plan, self.plan.model
-        if not model.decision.picks_one:
-            tests = self._top_k() if plan.label_count else self._thresholds()
-            flags = {
-                score.labels[0]: f"CASE WHEN {test} THEN 1 ELSE 0 END"
-                for score, test in zip(plan.contenders, tests, strict=True)
-            } | dict.fromkeys(plan.always, "1")
-            return [flags.get(label, "0") for label in model.classes]
-        if not model.multilabel:
-            return [self._winner([self.dialect.label(s.labels[0]) for s in plan.contenders])]
-        winner = self._add("winner", self._winner([str(i) for i in range(len(plan.contenders))]))
-        places: dict[object, list[str]] = {}
-        for place, score in enumerate(plan.contenders):
-            for label in score.labels:
-                places.setdefault(label, []).append(str(place))
-        return [
-            f"CASE WHEN {winner} IN ({', '.join(places[label])}) THEN 1 ELSE 0 END"
-            if label in places
-            else "0"
-            for label in model.classes
-        ]
-
-    def _winner(self, answers: list[str]) -> str:
-        """The answer of the one contender that the decision picks, or else of the highest."""
-        if len(answers) == 1:
-            return answers[0]
-        scores = [self._column(score) for score in self.plan.contenders]
-        if self.plan.model.decision is Decision.FIRST_POSITIVE:
-            test = "> 0"
-        else:
-            greatest = self.dialect.greatest
-            best = _nested(scores, lambda parts: f"{greatest}({', '.join(parts)})")
-            test = f"= {self._add('best', best)}"
-        lines = [f"WHEN {s} {test} THEN {a}" for s, a in zip(scores, answers, strict=True)]
-        return _case([*lines[:-1], f"ELSE {answers[-1]}"])
-
-    def _thresholds(self) -> list[str]:
-        tests = [f"{self._column(s)} > {s.output.threshold}" for s in self.plan.contenders]
-        if not (self.plan.model.min_labels and tests):
-            return tests
-        highest = self._winner([str(place) for place in range(len(tests))])
-        some = _nested(tests, lambda parts: f"({' OR '.join(parts)})")
-        fallback = self._add("fallback", _case([f"WHEN {some} THEN -1", f"ELSE {highest}"]))
-        return [f"{test} OR {fallback} = {place}" for place, test in enumerate(tests)]
-
-    def _top_k(self) -> list[str]:
-        plan, dialect, n = self.plan, self.dialect, len(self.plan.contenders)
-        if not (n and plan.label_count):
-            return []
-        scale, count = plan.label_count.output.scale, self._column(plan.label_count)
-        rounded = dialect.divide(f"2 * {count} + {scale}", 2 * scale)
-        at_least = f"{dialect.greatest}({rounded}, {plan.model.min_labels})"
-        k = self._add("k", f"{dialect.least}({at_least}, {n})")
-        keys = [f"{self._column(s)} * {n} - {place}" for place, s in enumerate(plan.contenders)]
-        cutoff = self._add(
-            "cutoff",
-            "-- Taking off each label's place breaks ties. With k = 0 there is no cutoff.\n"
-            f"CASE WHEN {k} > 0 THEN {dialect.kth_highest(keys, k)} END",
-        )
-        return [f"{key} >= {cutoff}" for key in keys]
-
-    def _column(self, score: Score) -> str:
-        return self.scores[score.name]
 
     def _add(self, wish: str, sql: str) -> str:
         """Add a layer with one column, and return the column."""
@@ -349,32 +302,12 @@ def _flattened(chain: list[Branch]) -> Iterator[Branch]:
             yield Branch([*conditions, *inner], entry)
 
 
-def _lookup(rule: str, points: list[tuple[int, int]]) -> str:
+def _lookup(rule: str, points: list[tuple[int, str]], neutral: int) -> str:
     """The points for a rule's number. Searching by ranges spares the engine a long search."""
     if len(points) <= _MOST_SEARCHED_RULES:
-        return f"CASE {rule} {' '.join(f'WHEN {n} THEN {gain}' for n, gain in points)} ELSE 0 END"
+        choices = " ".join(f"WHEN {n} THEN {gain}" for n, gain in points)
+        return f"CASE {rule} {choices} ELSE {neutral} END"
     step = max(-(-len(points) // _MOST_SEARCHED_RULES), _MOST_SEARCHED_RULES)
     parts = [points[start : start + step] for start in range(0, len(points), step)]
-    return _case([*(f"WHEN {rule} <= {p[-1][0]} THEN {_lookup(rule, p)}" for p in parts), "ELSE 0"])
-
-
-def _nested(operands: list[str], join: Callable[[list[str]], str]) -> str:
-    """Join operands, a few at a time. A single one is left as it is."""
-    while len(operands) > 1:
-        starts = range(0, len(operands), _MOST_OPERANDS)
-        parts = [operands[start : start + _MOST_OPERANDS] for start in starts]
-        operands = [join(part) if len(part) > 1 else part[0] for part in parts]
-    return operands[0]
-
-
-def _select(columns: dict[str, str], first: str = "") -> str:
-    items = [first] * bool(first) + [f"{sql} AS {name}" for name, sql in columns.items()]
-    return "SELECT\n" + indented(",\n".join(items))
-
-
-def _case(lines: list[str]) -> str:
-    return "CASE\n" + indented("\n".join(lines)) + "\nEND"
-
-
-def _bracket(sql: str) -> str:
-    return f"(\n{indented(sql)}\n)"
+    ranges = [f"WHEN {rule} <= {p[-1][0]} THEN {_lookup(rule, p, neutral)}" for p in parts]
+    return case_of([*ranges, f"ELSE {neutral}"])

@@ -10,7 +10,7 @@ class Lookup(NamedTuple):
     """The points that a score gets from a first-match group, by the rule that the group took."""
 
     section: Section
-    points: dict[int, int]
+    points: dict[int, float]
 
 
 @dataclass
@@ -26,7 +26,7 @@ def score_sums(plan: Plan) -> dict[str, Sum]:
     """The sum behind each score, by its name."""
     sums = {score.name: Sum() for score in plan.scores}
     for section in plan.sections:
-        points: dict[str, dict[int, int]] = {}
+        points: dict[str, dict[int, float]] = {}
         for entry in section.entries:
             for name, gain in entry.points.items():
                 sums[name].stage = max(sums[name].stage, section.stage)

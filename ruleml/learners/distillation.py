@@ -92,6 +92,8 @@ def distill(
     """
     if not hasattr(estimator, "predict") or (hasattr(estimator, "fit") and _regresses(estimator)):
         raise TypeError(f"distill needs a fitted classifier, not a {type(estimator).__name__}.")
+    if isinstance(estimator, RuleModel) and estimator.is_amount:
+        raise TypeError("distill needs a fitted classifier, not a model of an amount.")
     if not 0 < holdout < 1:
         raise ValueError(f"holdout is a share of the rows, above 0 and below 1, not {holdout!r}.")
     bags = bool(getattr(estimator, "_takes_bags", getattr(estimator, "bags", False)))

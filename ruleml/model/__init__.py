@@ -1,18 +1,18 @@
 """The rule model that all learners share: its parts, its predictions, its text and its file."""
 
 from ruleml.kernels.routing import Splits
-from ruleml.model.conditions import (
+from ruleml.model.amounts import AMOUNT
+from ruleml.model.column_conditions import (
     ColumnCondition,
-    Condition,
-    InstanceCount,
+    Contains,
     Interval,
     Membership,
-    Pattern,
     Presence,
-    ScoreTest,
+    Special,
     Truth,
 )
-from ruleml.model.decisions import LABEL_COUNT, Decision, Link
+from ruleml.model.conditions import Condition, InstanceCount, Pattern, ScoreTest
+from ruleml.model.decisions import LABEL_COUNT, Decision, Link, Odds
 from ruleml.model.explanation import Change, Explanation, Reason, SelfExplaining
 from ruleml.model.literals import Helper, OutputName
 from ruleml.model.matcher import cover
@@ -22,10 +22,12 @@ from ruleml.model.rules import Evidence, Output, Rule, RuleGroup
 from ruleml.model.tree import Heads, OnDemand, Tree
 
 __all__ = [
+    "AMOUNT",
     "LABEL_COUNT",
     "Change",
     "ColumnCondition",
     "Condition",
+    "Contains",
     "Decision",
     "Evidence",
     "Explanation",
@@ -36,6 +38,7 @@ __all__ = [
     "Interval",
     "Link",
     "Membership",
+    "Odds",
     "OnDemand",
     "Output",
     "OutputName",
@@ -47,6 +50,7 @@ __all__ = [
     "RuleModel",
     "ScoreTest",
     "SelfExplaining",
+    "Special",
     "Splits",
     "Tree",
     "Truth",

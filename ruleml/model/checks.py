@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, datetime
 from typing import TYPE_CHECKING
 
-from ruleml.data.columns import LARGEST_EXACT_INTEGER, Category, Column, Kind, Schema, to_number
-from ruleml.data.table import did_you_mean
-from ruleml.model.conditions import (
-    ColumnCondition,
-    InstanceCount,
-    Interval,
-    Membership,
-    Pattern,
-    Truth,
-)
-from ruleml.model.decisions import LABEL_COUNT, LINKS, Decision
+from ruleml.data.columns import Category, Kind, Schema
+from ruleml.model.amounts import check_amounts
+from ruleml.model.column_checks import check_columns, check_condition, find_column
+from ruleml.model.column_conditions import ColumnCondition, Membership
+from ruleml.model.conclusions import check_conclusions
+from ruleml.model.conditions import InstanceCount, Pattern
+from ruleml.model.decisions import LABEL_COUNT, LINKS, Decision, Link
 from ruleml.model.literals import Helper, OutputName, output_text, value_text
 from ruleml.model.program import Group, read_by, scores_read
 from ruleml.model.rules import RuleGroup
@@ -23,31 +18,6 @@ from ruleml.model.tree import Tree
 
 if TYPE_CHECKING:
     from ruleml.model.rule_model import RuleModel
-
-_EXAMPLES = {
-    Kind.BOOLEAN: "is true",
-    Kind.TEXT: '= "a"',
-    Kind.CODE: "in {1, 2}",
-    Kind.DATE: "> 2024-01-31",
-    Kind.DATETIME: "> 2024-01-31 09:30",
-    Kind.UTC_DATETIME: "> 2024-01-31 09:30 UTC",
-}
-
-
-def check_condition(condition: ColumnCondition, column: Column) -> None:
-    """Raise ValueError unless the condition suits the kind of its column."""
-    kind = column.kind
-    if isinstance(condition, Interval):
-        suits = all(_bound_suits(bound, kind) for bound in condition.bounds)
-    elif isinstance(condition, Membership):
-        suits = kind is (Kind.TEXT if isinstance(condition.values[0], str) else Kind.CODE)
-    else:
-        suits = kind is Kind.BOOLEAN or not isinstance(condition, Truth)
-    if not suits:
-        raise ValueError(
-            f"{condition} does not suit the {kind} column {column.name!r}. "
-            f"Test it as in: {_EXAMPLES.get(kind, '> 2.5')}"
-        )
 
 
 def schema_read_by(groups: Sequence[Group], schema: Schema) -> Schema:
@@ -70,6 +40,11 @@ def schema_read_by(groups: Sequence[Group], schema: Schema) -> Schema:
             same_codes = known.categories[: len(column.categories)] == column.categories
             if known.kind is not column.kind or not same_codes:
                 raise ValueError(f"A tree and its model disagree on the column {column.name!r}.")
+            if known.special or known.kind is Kind.WORDS:
+                raise ValueError(
+                    f"A tree cannot split {column.name!r}, which has special values or free text. "
+                    "Test it in rules."
+                )
             read.add(column.name)
     kept = tuple(
         replace(column, categories=(*column.categories, *new_categories[column.name]))
@@ -80,18 +55,14 @@ def schema_read_by(groups: Sequence[Group], schema: Schema) -> Schema:
     return replace(schema, columns=kept)
 
 
-def find_column(name: str, schema: Schema) -> Column:
-    if name not in schema.index:
-        hint = did_you_mean(name, list(schema.index)) or " Add it to the list of columns."
-        raise ValueError(f"There is no column {name!r}.{hint}")
-    return schema[name]
-
-
 def check_model(model: "RuleModel") -> None:
     """Raise ValueError unless the outputs, the groups and the decision fit together."""
-    _check_columns(model.schema)
-    _check_outputs(model)
+    check_columns(model.schema)
+    check_amounts(model)
+    if not model.is_amount:
+        _check_outputs(model)
     _check_decision(model)
+    _check_declarations(model)
     names = {output.name for output in model.outputs}
     finished: set[OutputName] = set()
     for group in model.groups:
@@ -107,29 +78,27 @@ def check_model(model: "RuleModel") -> None:
             )
         if isinstance(group, RuleGroup):
             for rule in group.rules:
-                check_subject(rule.pattern, model.bags)
+                check_subject(rule.pattern, model.bags, model.schema)
         elif model.bags:
             raise ValueError("A tree reads rows, so it cannot be part of a model of bags.")
+    check_conclusions(model)
 
 
-def check_subject(pattern: Pattern, bags: bool) -> None:
+def check_subject(pattern: Pattern, bags: bool, schema: Schema) -> None:
     """Raise ValueError unless the pattern is about bags, or else about rows."""
     for condition in pattern:
-        if isinstance(condition, ColumnCondition if bags else InstanceCount):
+        if isinstance(condition, ColumnCondition):
+            if bags and not schema[condition.column].per_bag:
+                raise ValueError(
+                    f"{condition} is out of place: rules on bags count instances, as in "
+                    '"at least 1 instance has x > 3". List a column that describes the whole bag '
+                    'under "Bag columns:".'
+                )
+        elif isinstance(condition, InstanceCount) and not bags:
             raise ValueError(
-                f"{condition} is out of place: rules on bags count instances, as in "
-                '"at least 1 instance has x > 3", and rules on rows do not.'
+                f"{condition} is out of place: rules on bags count instances, and rules on rows "
+                "do not."
             )
-
-
-def _bound_suits(bound: float | date, kind: Kind) -> bool:
-    if not isinstance(bound, date):
-        exact = isinstance(bound, float) or abs(bound) <= LARGEST_EXACT_INTEGER
-        return kind.is_numeric and exact and type(bound) in (int, float)
-    if to_number(bound) > to_number(date.max):
-        return False
-    zoned = isinstance(bound, datetime) and bound.tzinfo is not None
-    return kind.is_temporal and zoned == (kind is Kind.UTC_DATETIME)
 
 
 def _check_outputs(model: "RuleModel") -> None:
@@ -167,8 +136,9 @@ def _check_decision(model: "RuleModel") -> None:
         raise ValueError(
             f"Picking the k highest labels needs the helper {output_text(LABEL_COUNT)}."
         )
+    n_compared = {Decision.THRESHOLD: len(answers), Decision.FIRST_POSITIVE: len(answers) - 1}
     for place, output in enumerate(model.outputs):
-        if output.threshold and (decision is not Decision.THRESHOLD or place >= len(answers)):
+        if output.threshold and place >= n_compared.get(decision, 0):
             raise ValueError(
                 f"The decision never reads a threshold for {output_text(output.name)}."
             )
@@ -181,11 +151,16 @@ def _check_decision(model: "RuleModel") -> None:
         raise ValueError(f"{output_text(last.name)} has no test, so it cannot take points.")
 
 
-def _check_columns(schema: Schema) -> None:
-    positions = [column.position for column in schema.columns if column.position >= 0]
-    if len(set(positions)) < len(positions) or max(positions, default=-1) >= schema.width:
-        raise ValueError("Each column needs a position of its own, under the table's width.")
-    for column in (column for column in schema.columns if column.categories):
-        types = {isinstance(category, str) for category in column.categories}
-        if len(column.codes) < len(column.categories) or types - {column.kind is Kind.TEXT}:
-            raise ValueError(f"The categories of {column.name!r} must differ, and suit its kind.")
+def _check_declarations(model: "RuleModel") -> None:
+    columns = model.schema.columns
+    if not model.bags and any(column.per_bag for column in columns):
+        raise ValueError("Only a model of bags has columns that describe a whole bag.")
+    has_direction = model.is_amount or (len(model.classes) == 2 and not model.multilabel)
+    if not has_direction and any(column.monotonic for column in columns):
+        raise ValueError("Only a model of two classes or of an amount can be monotonic.")
+    if (model.odds is None) == (model.link is Link.ODDS) or (
+        model.odds and not model.is_single_score
+    ):
+        raise ValueError("Odds go with the link odds, and with one score between two answers.")
+    if model.separator and not model.multilabel:
+        raise ValueError("Only a model of labels has a separator.")

@@ -4,13 +4,21 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ruleml.model.decisions import Decision
-from ruleml.model.literals import CONTRARY, Helper, OutputName, count_text, percent_text
+from ruleml.model.literals import (
+    CONTRARY,
+    Helper,
+    OutputName,
+    count_text,
+    figure_text,
+    percent_text,
+)
 from ruleml.model.rules import Evidence, Output, Rule, own_words
 
 if TYPE_CHECKING:
     from ruleml.model.rule_model import RuleModel
 
 _MOST_SHARES = 3
+_MEAN_DIGITS = 4
 # Sums of weights round, so shares this close are equal.
 _LEAST_DIFFERENCE = 1e-9
 
@@ -72,13 +80,21 @@ def rule_comment(model: "RuleModel", rule: Rule) -> str:
 def start_comment(model: "RuleModel", output: Output) -> str:
     """The base rate, as in "1,000 rows, 24% reject"."""
     evidence = baseline(model, output.name)
-    if evidence is None or output.name not in evidence.counts:
+    if evidence is None or (output.name not in evidence.counts and evidence.mean is None):
         return output.note
-    rate = f"{_rows_text(model, evidence)}, {_share_text(model, evidence, output.name)}"
+    figure = mean_text(evidence) or _share_text(model, evidence, output.name)
+    rate = f"{_rows_text(model, evidence)}, {figure}"
     return "; ".join(filter(None, [rate, own_words(output.note)]))
 
 
+def mean_text(evidence: Evidence) -> str:
+    """As in "mean 260,400", or nothing where the target is no amount."""
+    return "" if evidence.mean is None else f"mean {figure_text(evidence.mean, _MEAN_DIGITS)}"
+
+
 def _shares(model: "RuleModel", rule: Rule, evidence: Evidence) -> list[str]:
+    if model.is_amount:
+        return [mean_text(evidence)]
     claim, compared = rule.claim, compared_class(model, rule)
     if claim is None or isinstance(claim[0], Helper):
         shown = sorted(evidence.counts, key=evidence.share)[-1:]

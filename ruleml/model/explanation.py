@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, time, timedelta
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from ruleml.data.columns import Value
 from ruleml.model.literals import (
+    UNDECIDED,
     class_text,
     column_text,
+    figure_text,
     label_text,
     output_text,
     percent_text,
@@ -28,7 +30,8 @@ class Reason:
     """One thing that counted: a rule that fired, a neighbour, a region of a bag.
 
     `index` is the rule's place in `model.rules`, `values` are the row's values that it read,
-    `instances` are places in the bag, and `facts` holds any other figures behind `text`.
+    `instances` are places in the bag, and `facts` holds any other figures behind `text`. For a
+    rule with no points, `head` has its conclusion, its amount or its factor.
     """
 
     text: str
@@ -37,13 +40,15 @@ class Reason:
     values: Mapping[str, Value | None] = field(default_factory=dict)
     instances: Sequence[int] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
+    head: Mapping[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"text": self.text, **self.facts}
         if self.rule is not None:
             points = {output_text(name): gain for name, gain in self.rule.points.items()}
             number = None if self.index is None else self.index + 1  # as in the text
-            record |= {"rule": number, "pattern": self.rule.pattern.summary(), "points": points}
+            record |= {"rule": number, "pattern": self.rule.pattern.summary()}
+            record |= self.head or {"points": points}
         return _plain(record | {"values": self.values, "instances": self.instances})
 
 
@@ -67,17 +72,18 @@ class Explanation:
     Attributes
     ----------
     prediction
-        The class or, for multilabel models, the tuple of the labels that apply.
+        The class, the tuple of the labels that apply, the amount, or None for undecided.
     reasons : sequence of Reason
         What counted, in the order in which a reader should take it.
     conclusion : str
         How the reasons add up to the answer.
     scores : mapping
-        The sum for each output.
+        The sum for each output, where rules give points.
     probability : float or None
         That of the predicted class.
     gaps : mapping
-        For each column that the model reads and the row lacks, a sentence on what that means.
+        For each column that the model reads and in which the row has a gap or a special value, a
+        sentence on what that means.
     """
 
     prediction: Any
@@ -120,7 +126,7 @@ class Explanation:
         return lines
 
     def to_dict(self) -> dict[str, Any]:
-        """The same as plain data, ready for JSON. Dates become ISO 8601 text."""
+        """The same as plain data, ready for JSON. Dates and times become text."""
         change = self.change
         record = {
             "prediction": self.prediction,
@@ -162,7 +168,11 @@ class SelfExplaining(Protocol):
 
 
 def prediction_text(prediction: Any, target: str | None) -> str:
-    """A class or some labels. A class that is a bare value follows the `target`, if it is known."""
+    """Any answer. One that is a bare value follows the `target`, if that is known."""
+    if prediction is None:
+        return UNDECIDED
+    if isinstance(prediction, float) and target is not None:
+        return f"{column_text(target)} = {figure_text(prediction)}"
     if isinstance(prediction, tuple):
         return ", ".join(map(label_text, prediction)) or "no label"
     return output_text(prediction) if target is None else class_text(prediction, target)
@@ -181,6 +191,8 @@ def _plain(value: Any) -> Any:
         return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [_plain(item) for item in value]
-    if isinstance(value, date):
+    if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        return value_text(value)
     return value.item() if isinstance(value, np.generic) else value

@@ -1,6 +1,6 @@
-"""The fields of a model file, version 1. Rules refer to outputs by their place in the list."""
+"""The fields of a model file, version 2. Rules refer to outputs by their place in the list."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -8,14 +8,16 @@ from ruleml.data.columns import Kind
 from ruleml.model.decisions import Decision, Link
 
 FORMAT = "ruleml"
-VERSION = 1
+VERSION = 2
 
 Int32 = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 Place = Annotated[int, Field(ge=0, lt=2**31)]
 Weight = Annotated[float, Field(ge=0)]
 Label = bool | int | float | str
 Category = int | float | str
-Bound = int | float | str | None  # a date or an instant is ISO 8601 text
+# A date, an instant or a time of day is ISO 8601 text, and a duration is microseconds.
+Bound = int | float | str
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Record(BaseModel):
@@ -27,13 +29,17 @@ class ColumnRecord(Record):
     kind: Annotated[Kind, Field(strict=False)]
     position: Annotated[int, Field(ge=-1, lt=2**31)]
     categories: list[Category] = []
+    special: list[int | float] = []
+    per_bag: bool = False
+    monotonic: int = 0
+    training_range: Annotated[list[Bound], Field(min_length=2, max_length=2)] | None = None
 
 
 class IntervalRecord(Record):
     test: Literal["interval"]
     column: str
-    low: Bound = None
-    high: Bound = None
+    low: Bound | None = None
+    high: Bound | None = None
     low_closed: bool = False
     high_closed: bool = True
     or_missing: bool = False
@@ -60,6 +66,22 @@ class PresenceRecord(Record):
     missing: bool
 
 
+class SpecialRecord(Record):
+    test: Literal["special"]
+    column: str
+    values: list[int | float]
+    negated: bool = False
+    or_missing: bool = False
+
+
+class ContainsRecord(Record):
+    test: Literal["contains"]
+    column: str
+    phrase: str
+    negated: bool = False
+    or_missing: bool = False
+
+
 class ScoreRecord(Record):
     test: Literal["score"]
     output: Place
@@ -67,7 +89,14 @@ class ScoreRecord(Record):
     points: Int32
 
 
-ColumnTest = IntervalRecord | MembershipRecord | TruthRecord | PresenceRecord
+ColumnTest = (
+    IntervalRecord
+    | MembershipRecord
+    | TruthRecord
+    | PresenceRecord
+    | SpecialRecord
+    | ContainsRecord
+)
 
 
 class InstancesRecord(Record):
@@ -91,6 +120,14 @@ class EvidenceRecord(Record):
     counts: list[Weight] = []
     labels: list[Place] = []
     label_counts: list[Weight] = []
+    mean: float | None = None
+
+
+class ProbabilitiesRecord(Record):
+    """`shares[i]` is the probability of the class or label at the place `classes[i]`."""
+
+    classes: list[Place] = []
+    shares: list[Share] = []
 
 
 class RuleRecord(Record):
@@ -99,6 +136,8 @@ class RuleRecord(Record):
     points: list[Int32]
     evidence: EvidenceRecord | None = None
     note: str = ""
+    locked: bool = False
+    probabilities: ProbabilitiesRecord | None = None
 
 
 class RulesRecord(Record):
@@ -122,6 +161,8 @@ class TreeRecord(Record):
     head_points: list[Int32]
     head_counts: list[Weight]
     rows: list[Weight]
+    probabilities: list[ProbabilitiesRecord] | None = None  # these two go by leaf
+    means: list[float] | None = None
 
 
 class OutputRecord(Record):
@@ -137,9 +178,15 @@ class OutputRecord(Record):
     note: str = ""
 
 
+class OddsRecord(Record):
+    score: float
+    odds: float
+    doubling: float
+
+
 class ModelRecord(Record):
     format: Literal["ruleml"]
-    version: Literal[1]
+    version: Literal[2]
     target: str
     decision: Annotated[Decision, Field(strict=False)]
     link: Annotated[Link, Field(strict=False)]
@@ -149,6 +196,17 @@ class ModelRecord(Record):
     width: Place
     classes: list[Label]
     evidence: EvidenceRecord | None = None
+    odds: OddsRecord | None = None
+    unit: str = "1"  # a decimal, as text so that it stays exact
+    separator: str = ""
     columns: list[ColumnRecord]
     outputs: list[OutputRecord]
     groups: list[Annotated[RulesRecord | TreeRecord, Field(discriminator="group")]]
+
+
+def migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """The content of a file of any earlier version, as this version has it."""
+    if type(content.get("version")) is int and content["version"] == 1:
+        # Version 2 only adds choices and fields, and each default means what version 1 meant.
+        content = content | {"version": 2}
+    return content

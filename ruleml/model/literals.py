@@ -1,10 +1,13 @@
 """How names and values are spelled in rule text. Every spelling reads back as it was."""
 
+import math
 import re
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
 
-from ruleml.data.columns import Value
+from ruleml.data.columns import Level, Value
 from ruleml.data.target import Label
 
 WORD = r"[^\W\d]\w*"
@@ -13,9 +16,19 @@ QUOTED = r'"(?:[^"\\]|\\.)*+"|`(?:[^`\\]|\\.)*+`|\[(?:[^\]\\]|\\.)*+\]'
 # The mark of points that go against their rule's own rows.
 CONTRARY = "only given the other rules"
 
+UNDECIDED = "undecided"
+# A share of a bag, or a stated probability, is a whole number of these parts.
+SHARE_PARTS = 10**6
+DURATION_UNITS = {
+    "day": timedelta(days=1),
+    "hour": timedelta(hours=1),
+    "minute": timedelta(minutes=1),
+    "second": timedelta(seconds=1),
+}
+
 _RESERVED = frozenset(
     {"always", "and", "except", "false", "for", "if", "in", "is", "missing", "not", "or", "true"}
-    | {"then"}
+    | {"then", UNDECIDED}
 )
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\\": "\\"}
 _UNESCAPES = {letter: character for character, letter in _ESCAPES.items()}
@@ -37,14 +50,20 @@ def column_text(name: str) -> str:
     return name if _is_plain(name) else _quote(name, "`", "`")
 
 
-def value_text(value: Value) -> str:
+def value_text(value: Value | Level) -> str:
     """A value, spelled so that its type shows."""
     if isinstance(value, str):
         return _quote(value, '"', '"')
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, datetime):
+    if isinstance(value, Level):
+        return value_text(value.name)
+    if isinstance(value, timedelta):
+        return _duration_text(value)
+    if isinstance(value, datetime | time):
         precision = "auto" if value.second or value.microsecond else "minutes"
+        if isinstance(value, time):
+            return value.isoformat(precision)
         text = value.replace(tzinfo=None).isoformat(" ", precision)
         return f"{text} UTC" if value.tzinfo else text
     return value.isoformat() if isinstance(value, date) else repr(value)
@@ -98,6 +117,26 @@ def percent_text(share: float) -> str:
     if 0 < share < 0.005:
         return "<1%"
     return "99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def exact_percent(share: float | Fraction) -> str:
+    """A share in whole millionths, as in "12.5%"."""
+    return f"{(Decimal(round(share * SHARE_PARTS)) * 100 / SHARE_PARTS).normalize():f}%"
+
+
+def figure_text(number: float, digits: int = 12) -> str:
+    """A computed number, to so many significant digits, as in "260,400"."""
+    return f"{Decimal(f'{number:.{digits}g}'):,f}" if math.isfinite(number) else str(number)
+
+
+def _duration_text(duration: timedelta) -> str:
+    """As in "1 day 12 hours". A minus sign applies to the whole."""
+    rest, counts = abs(duration), dict[str, int | Decimal]()
+    for unit, length in DURATION_UNITS.items():
+        counts[unit], rest = divmod(rest, length)
+    counts["second"] += Decimal(rest.microseconds).scaleb(-6).normalize()
+    parts = [f"{n} {unit}{'s' * (n != 1)}" for unit, n in counts.items() if n]
+    return "-" * (duration < timedelta()) + (" ".join(parts) or "0 seconds")
 
 
 def _is_plain(name: str) -> bool:

@@ -2,23 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from fractions import Fraction
-from typing import Any
+from typing import Any, assert_never
 
-from ruleml.data.columns import Column, Kind, Schema, Value, plain_number, to_number
-from ruleml.model.checks import check_condition, find_column
-from ruleml.model.conditions import (
+from ruleml.data.columns import (
+    PERIOD_FORMS,
+    Bound,
+    Column,
+    Kind,
+    Schema,
+    Value,
+    period_number,
+    plain_number,
+    to_number,
+)
+from ruleml.model.column_checks import check_condition, find_column
+from ruleml.model.column_conditions import (
     ColumnCondition,
-    Condition,
-    InstanceCount,
+    Contains,
     Interval,
     Membership,
-    Pattern,
     Presence,
-    ScoreTest,
+    Special,
     Truth,
 )
+from ruleml.model.conditions import Condition, InstanceCount, Pattern, ScoreTest
 from ruleml.model.literals import OutputName
 from ruleml.model.tokens import Cursor, Token
 
@@ -40,13 +49,25 @@ class PatternReader:
     def __init__(
         self, schema: Schema | None, read_output: Callable[[Cursor], OutputName] | None = None
     ) -> None:
-        self.schema, self.read_output = schema, read_output
-        self.inferred: dict[str, Kind] = {}
-        self.named: dict[str, None] = {}
+        self.read_output, self.given = read_output, schema
+        self.columns = {column.name: column for column in schema.columns} if schema else {}
+        # Columns whose kind is open, since the text has only asked whether they are missing.
+        self.untyped: set[str] = set()
 
-    def final_schema(self) -> Schema:
-        columns = (Column(name, self.inferred.get(name, Kind.NUMBER), -1) for name in self.named)
-        return self.schema or Schema(tuple(columns), width=0)
+    @property
+    def schema(self) -> Schema:
+        return replace(self.given or Schema((), width=0), columns=tuple(self.columns.values()))
+
+    def known(self, name: str) -> Column | None:
+        """A column whose kind is settled. With a schema, any other is an error."""
+        if name not in self.columns and self.given:
+            find_column(name, self.given)
+        return None if name in self.untyped else self.columns.get(name)
+
+    def declare(self, column: Column) -> Column:
+        self.untyped.discard(column.name)
+        self.columns[column.name] = column
+        return column
 
     def pattern(self, cursor: Cursor, of_instance: bool = False) -> Pattern:
         start, conditions = cursor.peek(), [self._condition(cursor, of_instance)]
@@ -106,22 +127,29 @@ class PatternReader:
 
     def _column_condition(self, cursor: Cursor) -> ColumnCondition:
         left = None
-        if cursor.sees("NUMBER") or cursor.sees("INSTANT"):
-            left = cursor.value(), cursor.expect(*_ORDERINGS)
+        # A quoted name before a sign is a slip, for which `name` has the remedy.
+        text_first = cursor.sees("TEXT") and cursor.peek(2).kind in ("word", "name")
+        if text_first or any(map(cursor.sees, ("NUMBER", "INSTANT", "CLOCK"))):
+            left = cursor.peek(), cursor.value(), cursor.expect(*_ORDERINGS)
         if cursor.sees("not"):
             cursor.fail('Write the opposite test, such as "x <= 3", "x != 3" or "x is false".')
         token, name = cursor.peek(), cursor.name()
-        self.named[name] = None
         with cursor.blaming(token):
-            kind = find_column(name, self.schema).kind if self.schema else self.inferred.get(name)
+            column = self.known(name)
+        condition: ColumnCondition
         if left or any(map(cursor.sees, _ORDERINGS)):
-            condition: ColumnCondition = _interval(cursor, name, left)
+            condition, column = _interval(cursor, name, column, left)
+        elif verb := cursor.accept("contains", "does not contain"):
+            phrase = cursor.quoted("text", 'a word in "quotes"')
+            condition = Contains(name, phrase, negated=verb != "contains")
         else:
-            condition = _equality(cursor, name, kind)
+            condition = _equality(cursor, name, column)
         if isinstance(condition, Presence):
+            if name not in self.columns:
+                self.declare(Column(name, Kind.NUMBER, -1))
+                self.untyped.add(name)
             return condition
-        kind = kind or self.inferred.setdefault(name, _kind_tested(condition))
-        column = Column(name, kind, -1)
+        column = self.declare(column or Column(name, _kind_tested(condition), -1))
         check_condition(condition, column)
         if isinstance(condition, Interval):
             low, high = (_as_printed(bound, column) for bound in (condition.low, condition.high))
@@ -130,70 +158,100 @@ class PatternReader:
         return replace(condition, or_missing=True) if missing else condition
 
 
+def as_bound(value: Value, column: Column) -> Bound:
+    """A threshold from a value as it is written."""
+    return column.level(value) if isinstance(value, str) else value
+
+
 def _share(cursor: Cursor) -> Fraction:
-    percent = cursor.number("a percentage")
-    cursor.expect("%")
-    return Fraction(repr(percent)) / 100
+    return Fraction(cursor.percentage())
 
 
-def _interval(cursor: Cursor, name: str, left: tuple[Value, str] | None) -> Interval:
+def _interval(
+    cursor: Cursor, name: str, column: Column | None, left: tuple[Token, Value, str] | None
+) -> tuple[Interval, Column]:
     """From `3 < x`, `x <= 5` or `3 < x <= 5`, with the signs either way round."""
-    sides = [(left[1][0] == "<", left[1], left[0], cursor.peek())] if left else []
+    sides = [(left[2][0] == "<", left[2], left[0], left[1])] if left else []
     if sign := cursor.accept(*_ORDERINGS):
-        token = cursor.peek()
-        sides.append((sign[0] == ">", sign, cursor.value(), token))
+        sides.append((sign[0] == ">", sign, cursor.peek(), cursor.value()))
     ends: dict[str, Any] = {}
-    for is_low, sign, bound, token in sides:
+    column = column or Column(name, _kind_of(sides[0][3]), -1)
+    for is_low, sign, token, value in sides:
         end = "low" if is_low else "high"
         if end in ends:
             cursor.fail("Both signs must point the same way, as in 200 < x < 750.", token)
-        _require_ordered(cursor, bound, token)
-        ends |= {end: bound, f"{end}_closed": "=" in sign}
-    return Interval(name, **ends)
+        has_levels = column.kind is Kind.ORDERED or column.kind in PERIOD_FORMS
+        if isinstance(value, bool) or (isinstance(value, str) and not has_levels):
+            cursor.fail(
+                "Expected a number, or a date such as 2024-01-31, with no quotes. To compare "
+                'categories, list their order, as in: Order of grade: "A", "B", "C"',
+                token,
+            )
+        with cursor.blaming(token):
+            ends |= {end: as_bound(value, column), f"{end}_closed": "=" in sign}
+    return Interval(name, **ends), column
 
 
-def _require_ordered(cursor: Cursor, bound: Value, token: Token) -> None:
-    if isinstance(bound, str | bool):
-        cursor.fail("Expected a number, or a date such as 2024-01-31, with no quotes.", token)
-
-
-def _equality(cursor: Cursor, name: str, kind: Kind | None) -> ColumnCondition:
+def _equality(cursor: Cursor, name: str, column: Column | None) -> ColumnCondition:
     test = cursor.accept("is not", "is", "not in", "in", "=", "!=") or cursor.expected(
-        "a test such as >, <=, =, in or is (a name with spaces goes in `backticks`)"
+        "a test such as >, <=, =, in, is or contains (a name with spaces goes in `backticks`)"
     )
     negated = "not" in test or test == "!="
     if test.startswith("is") and (word := cursor.accept("missing", "present")):
         return Presence(name, (word == "missing") != negated)
-    if test.endswith("in"):
+    if is_set := test.endswith("in"):
         cursor.expect("{")
         values = cursor.listed(cursor.value)
         cursor.expect("}")
     else:
         values = [cursor.value()]
-        if isinstance(first := values[0], bool):
-            return Truth(name, first != negated)
-        if not isinstance(first, str) and not negated and kind is not Kind.CODE:
+    first, kind = values[0], column.kind if column else None
+    if isinstance(first, bool) and not is_set:
+        return Truth(name, first != negated)
+    if column and len(codes := [v for v in column.special if v in values]) == len(set(values)):
+        return Special(name, tuple(codes), negated)
+    if not (is_set or negated or kind is Kind.CODE):
+        if column and kind in PERIOD_FORMS:
+            level = as_bound(first, column)
+            return Interval(name, level, level, low_closed=True)
+        if not isinstance(first, str):
             return Interval(name, first, first, low_closed=True)
-    categories = [value for value in values if not isinstance(value, bool | date)]
+    categories = [v for v in values if isinstance(v, str | int | float) and not isinstance(v, bool)]
     if len(categories) < len(values):
         raise ValueError(
-            'Only "texts" and numbers can be listed or excluded. Use < and > on dates.'
+            'Only "texts" and numbers can be listed or excluded. Use < and > on dates and times.'
         )
     whole = (plain_number(value) if isinstance(value, float) else value for value in categories)
     return Membership(name, tuple(whole), negated)
 
 
-def _kind_tested(condition: Interval | Membership | Truth) -> Kind:
-    if isinstance(condition, Truth):
-        return Kind.BOOLEAN
-    if isinstance(condition, Membership):
-        return Kind.TEXT if isinstance(condition.values[0], str) else Kind.CODE
-    bound = condition.bounds[0]
+def _kind_tested(condition: Interval | Membership | Truth | Special | Contains) -> Kind:
+    match condition:
+        case Interval():
+            return _kind_of(condition.bounds[0])
+        case Membership():
+            return Kind.TEXT if isinstance(condition.values[0], str) else Kind.CODE
+        case Truth():
+            return Kind.BOOLEAN
+        case Special():
+            return Kind.NUMBER
+        case Contains():
+            return Kind.WORDS
+        case _:
+            assert_never(condition)
+
+
+def _kind_of(bound: Value | Bound) -> Kind:
+    """The kind of column that a threshold suggests."""
+    if isinstance(bound, str):
+        periods = (kind for kind in PERIOD_FORMS if period_number(kind, bound) is not None)
+        return next(periods, Kind.TEXT)
     if isinstance(bound, datetime):
         return Kind.UTC_DATETIME if bound.tzinfo else Kind.DATETIME
-    return Kind.DATE if isinstance(bound, date) else Kind.NUMBER
+    kinds = {date: Kind.DATE, time: Kind.TIME, timedelta: Kind.DURATION}
+    return kinds.get(type(bound), Kind.NUMBER)
 
 
-def _as_printed(bound: float | date | None, column: Column) -> Any:
+def _as_printed(bound: Bound | None, column: Column) -> Bound | None:
     """One spelling for each threshold: 3.0 is 3, and midnight in a column of dates is a date."""
-    return None if bound is None else column.decode(to_number(bound))
+    return None if bound is None else column.bound(to_number(bound))

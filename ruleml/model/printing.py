@@ -1,13 +1,15 @@
 """A model as text. `parsing` reads it back."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, assert_never
 
+from ruleml.model.amounts import amount_text
 from ruleml.model.comments import compared_class, start_comment
-from ruleml.model.decisions import Decision
+from ruleml.model.conclusions import has_default
+from ruleml.model.decisions import Decision, Link
 from ruleml.model.legend import LEGEND_WIDTH, legend, listed
-from ruleml.model.literals import OutputName, column_text, count_text, output_text
+from ruleml.model.literals import UNDECIDED, OutputName, column_text, count_text, output_text
 from ruleml.model.rules import Output
 from ruleml.model.tree import Tree
 from ruleml.model.wrapping import LINE_WIDTH, Statement, lay_out
@@ -29,8 +31,16 @@ DECISION_SENTENCES = {
     (Decision.THRESHOLD, 1): f"{_THRESHOLD}\nIf none does, the highest applies; {_TIE}",
     (Decision.TOP_K, 0): f"{_TOP_K}.",
     (Decision.TOP_K, 1): f"{_TOP_K}, and at least 1.",
+    (Decision.FIRST_MATCH, 0): "The first rule that matches decides.",
+    (Decision.MOST_PRECISE, 0): (
+        f"Each rule holds alone. Where several match, the highest percentage decides; {_TIE}"
+    ),
+    (Decision.AMOUNT, 0): "Add up the start and the amounts of the rules that count.",
 }
+CUTOFFS_SENTENCE = "Add up each test's points. The first test above its cut-off decides."
+FACTORS_SENTENCE = "Multiply the start by the factors of the rules that count."
 ADD_ALL = "Add every rule that matches"
+MULTIPLY_ALL = "Multiply by every rule that matches"
 FIRST_MATCH = "Take the first rule that matches"
 NO_RULES = "There are no rules"
 SUMMARY_NOTICE = "This is a summary. to_text() gives every rule."
@@ -41,7 +51,7 @@ _WIDEST_ALIGNED_HEAD = 28
 def headline(model: "RuleModel") -> str:
     """As in "decision: 3 classes, 4 rules, 6 conditions"."""
     noun = ("label", "labels") if model.multilabel else ("class", "classes")
-    parts = [count_text(len(model.classes), *noun)]
+    parts = ["an amount" if model.is_amount else count_text(len(model.classes), *noun)]
     if trees := sum(isinstance(group, Tree) for group in model.groups):
         parts.append(count_text(trees, "tree"))
     parts.append(count_text(len(model.rules), "rule"))
@@ -57,6 +67,10 @@ def decision_lines(model: "RuleModel") -> list[str]:
         return lay_out([Statement(cutoff_sentence(model, above, otherwise))])
     if model.decision is Decision.FIRST_POSITIVE and len(model.answers) == 1:
         return []
+    if model.decision is Decision.FIRST_POSITIVE and any(o.threshold for o in model.answers):
+        return [CUTOFFS_SENTENCE]
+    if model.link is Link.FACTORS:
+        return [FACTORS_SENTENCE]
     return DECISION_SENTENCES[model.decision, model.min_labels].splitlines()
 
 
@@ -66,7 +80,12 @@ def cutoff_sentence(model: "RuleModel", above: str, otherwise: str) -> str:
     return f"Add up the points. Above {cutoff} is {above}, otherwise {otherwise}."
 
 
-def no_rules_text(model: "RuleModel", answer: str) -> str:
+def no_rules_text(model: "RuleModel", spell: Callable[[OutputName], str]) -> str:
+    """The sentence for a model with no rules, with its answer if that fits on the line."""
+    answer = ", ".join(map(spell, model.answer_for({})))
+    if model.is_amount:
+        answer = amount_text(model, model.outputs[0].start)
+    answer = answer or ("no label" if model.multilabel else UNDECIDED)
     lead = f"{NO_RULES}, so every {'bag' if model.bags else 'row'} gets the same answer"
     return f"{lead}: {answer}." if len(lead) + len(answer) + 3 <= LINE_WIDTH else f"{lead}."
 
@@ -85,6 +104,7 @@ def summary(model: "RuleModel") -> str:
     if len(model.classes) > len(names):
         names.append(f"and {len(model.classes) - len(names):,} more")
     leaves = sum(len(tree.leaves) for tree in trees) / len(trees)
+    gift = "answer" if model.concludes else "amount" if model.is_amount else "points"
     lists = [
         *listed(f"They test {count_text(len(read), 'column')}. By number of trees:", columns),
         *listed("Labels:" if model.multilabel else "Classes:", names),
@@ -92,7 +112,7 @@ def summary(model: "RuleModel") -> str:
     lines = [
         *_opening(model),
         "",
-        f"Each tree gives a row the points of one leaf, and has {leaves:,.0f} leaves on average.",
+        f"Each tree gives a row the {gift} of one leaf, and has {leaves:,.0f} leaves on average.",
         *lay_out(lists, LEGEND_WIDTH),
         SUMMARY_NOTICE,
     ]
@@ -102,25 +122,31 @@ def summary(model: "RuleModel") -> str:
 def _opening(model: "RuleModel") -> list[str]:
     lines = [headline(model), *decision_lines(model)]
     if not model.groups:
-        names = model.answer_for({})
-        answer = ", ".join(model.output_text(name, full=True) for name in names)
-        lines.append(no_rules_text(model, answer or "no label"))
+        lines.append(no_rules_text(model, lambda name: model.output_text(name, full=True)))
     return lines
 
 
 def _body(model: "RuleModel") -> list[Statement]:
-    if model.is_single_score:
-        return _single_score(model)
-    if model.decision is Decision.FIRST_POSITIVE:
-        return _chain(model)
-    return _sections(model, model.outputs)
+    match model.decision:
+        case Decision.HIGHEST | Decision.THRESHOLD | Decision.TOP_K:
+            return _sections(model, model.outputs)
+        case Decision.FIRST_POSITIVE:
+            if not model.is_single_score:
+                return _chain(model)
+            if len(model.outputs) > len(model.answers):
+                return _sections(model, model.outputs)
+            return _single_score(model, str(model.outputs[0].start))
+        case Decision.AMOUNT:
+            return _single_score(model, amount_text(model, model.outputs[0].start))
+        case Decision.FIRST_MATCH | Decision.MOST_PRECISE:
+            rules = _rules(model, 0, name_outputs=True) if model.groups else []
+            return rules + [Statement(f"Otherwise: {UNDECIDED}")] * (not has_default(model))
+        case _:
+            assert_never(model.decision)
 
 
-def _single_score(model: "RuleModel") -> list[Statement]:
-    score = model.outputs[0]
-    if len(model.outputs) > len(model.answers):
-        return _sections(model, model.outputs)
-    lines = [Statement(f"Start at {score.start}", start_comment(model, score))]
+def _single_score(model: "RuleModel", start: str) -> list[Statement]:
+    lines = [Statement(f"Start at {start}", start_comment(model, model.outputs[0]))]
     for place, group in enumerate(model.groups):
         if group.first_match or len(model.groups) > 1:
             lines.append(_group_title(model, place))
@@ -142,6 +168,7 @@ def _chain(model: "RuleModel") -> list[Statement]:
     lines = []
     for number, test in enumerate(tests, 1):
         title = f"Test {number}: {model.output_text(test.name, full=True)}? Start at {test.start}"
+        title += f", cut-off {test.threshold}" * any(other.threshold for other in tests)
         lines.append(Statement(title, start_comment(model, test)))
         lines += _rules(model, own[test.name], name_outputs=False) if test.name in own else []
     lines.append(Statement(f"Otherwise: {model.output_text(last.name, full=True)}"))
@@ -178,7 +205,8 @@ def _sections(model: "RuleModel", unstarted: Sequence[Output]) -> list[Statement
 
 
 def _group_title(model: "RuleModel", place: int) -> Statement:
-    return Statement(f"{FIRST_MATCH if model.groups[place].first_match else ADD_ALL}:")
+    every = MULTIPLY_ALL if model.link is Link.FACTORS else ADD_ALL
+    return Statement(f"{FIRST_MATCH if model.groups[place].first_match else every}:")
 
 
 def _own_groups(model: "RuleModel") -> dict[OutputName, int]:
@@ -196,7 +224,7 @@ def _rules(model: "RuleModel", place: int, name_outputs: bool) -> list[Statement
     """A group's rules. If one has several heads, all give their conditions first."""
     rules = list(model.groups[place].rules)
     heads = [model.head_text(rule, name_outputs) for rule in rules]
-    head_last = any(len(rule.points) > 1 for rule in rules)
+    head_last = model.concludes or any(len(rule.points) > 1 for rule in rules)
     if not head_last:
         width = max((len(head) for head in heads if len(head) <= _WIDEST_ALIGNED_HEAD), default=0)
         heads = [head.ljust(width) if name_outputs else head.rjust(width) for head in heads]

@@ -1,6 +1,6 @@
 """A model's groups, compiled to steps that fill in scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ruleml.kernels.routing import Router, add_leaf_points
 from ruleml.model.conditions import ScoreTest
 from ruleml.model.literals import OutputName
 from ruleml.model.matcher import Matcher, Reader, Rows
-from ruleml.model.rules import Output, RuleGroup
+from ruleml.model.rules import Output, Rule, RuleGroup
 from ruleml.model.tree import Tree
 
 Group = RuleGroup | Tree
@@ -119,7 +119,10 @@ class Program:
 
     def firing(self, data: Rows) -> sparse.csr_array:
         """A boolean (rows, rules) matrix of the rules that give each row points."""
-        blocks = []
+        blocks = list(self.firing_blocks(data))
+        return blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
+
+    def firing_blocks(self, data: Rows) -> Iterator[sparse.csr_array]:
         for values in self.reader.blocks(data, self.starts.size):
             scores = self.starts.repeat(values.shape[1], axis=0)
             places, n_rules = [np.zeros((2, 0), np.int64)], 0
@@ -129,8 +132,7 @@ class Program:
                 n_rules += step.n_rules
             rows, rules = np.hstack(places)
             flags = np.ones(len(rows), bool)
-            blocks.append(sparse.csr_array((flags, (rows, rules)), (len(scores), n_rules)))
-        return blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, format="csr")
+            yield sparse.csr_array((flags, (rows, rules)), (len(scores), n_rules))
 
 
 def read_by(trees: Sequence[Tree]) -> dict[int, tuple[tuple[Column, ...], list[int]]]:
@@ -149,6 +151,11 @@ def _places(columns: tuple[Column, ...], read: list[int], schema: Schema) -> np.
     places = np.zeros(len(columns), np.int64)
     places[read] = [schema.index[columns[place].name] for place in read]
     return places
+
+
+def heads_of(group: Group) -> Iterable[Rule]:
+    """A group's rules, for their heads alone: those of a tree come without their conditions."""
+    return map(group.head, group.leaves) if isinstance(group, Tree) else group.rules
 
 
 def scores_read(group: Group) -> set[OutputName]:

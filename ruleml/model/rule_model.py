@@ -1,8 +1,9 @@
 """The model that every learner produces."""
 
 import bisect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -15,13 +16,16 @@ from ruleml.data.bags import match_bags
 from ruleml.data.columns import Schema
 from ruleml.data.table import match_table
 from ruleml.data.target import Label, labels_array
+from ruleml.model.amounts import ONE, check_unit, factor, products, to_amount
 from ruleml.model.checks import check_model, schema_read_by
 from ruleml.model.comments import contrary_outputs, rule_comment
-from ruleml.model.decisions import Decider, Decision, Link
+from ruleml.model.conclusions import StatedProbabilities, has_default, surest_first
+from ruleml.model.decisions import LEAST_PROBABILITY, Decider, Decision, Link, Odds
+from ruleml.model.heads import NO_RULE, evidence_facts, head_facts, head_text, rule_frame
 from ruleml.model.literals import Helper, OutputName, class_text, label_text
 from ruleml.model.matcher import Rows
 from ruleml.model.printing import full_text, headline, summary
-from ruleml.model.program import Group, Program
+from ruleml.model.program import Group, Program, heads_of
 from ruleml.model.rules import Evidence, Output, Rule
 from ruleml.model.tree import OnDemand, Tree
 
@@ -41,7 +45,7 @@ class RuleModel:
     schema : Schema
         The columns that its rules read. The constructor drops any others.
     classes : tuple
-        The classes or labels, in the order of the columns of `predict_proba`.
+        The classes or labels, in the order of the columns of `predict_proba`. An amount has none.
     outputs : tuple of Output
         The scores: one for each class, label or label set, then any helpers. They are in the
         order of `classes`, except in a chain of tests, whose last output takes no points.
@@ -57,6 +61,12 @@ class RuleModel:
         The name of what it predicts.
     evidence : Evidence or None
         The totals of the training data.
+    odds : Odds or None
+        The scale of the link ODDS.
+    unit : Decimal
+        For an amount, how much of it one point is.
+    separator : str
+        What joins a row's labels in a file that has them in one column, as in "billing;refund".
     """
 
     schema: Schema
@@ -69,9 +79,16 @@ class RuleModel:
     bags: bool = False
     target: str = "y"
     evidence: Evidence | None = None
+    odds: Odds | None = None
+    unit: Decimal = ONE
+    separator: str = ""
 
     def __post_init__(self) -> None:
         groups = tuple(group for group in self.groups if isinstance(group, Tree) or group.rules)
+        if self.decision is Decision.MOST_PRECISE:
+            groups = surest_first(groups)
+        if self.unit is not ONE:
+            object.__setattr__(self, "unit", check_unit(self.unit))
         object.__setattr__(self, "groups", groups)
         object.__setattr__(self, "classes", tuple(self.classes))
         object.__setattr__(self, "outputs", tuple(self.outputs))
@@ -95,6 +112,28 @@ class RuleModel:
     def is_single_score(self) -> bool:
         """Whether one score and a cut-off decide between two answers."""
         return self.decision is Decision.FIRST_POSITIVE and len(self.answers) == 2
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether it predicts a number, not classes or labels."""
+        return self.decision is Decision.AMOUNT
+
+    @property
+    def concludes(self) -> bool:
+        """Whether its rules give answers outright, not points."""
+        return self.link is Link.STATED
+
+    @property
+    def has_points(self) -> bool:
+        """Whether its rules read as points, not as conclusions, amounts or factors."""
+        return not (self.concludes or self.is_amount)
+
+    @cached_property
+    def abstains(self) -> bool:
+        """Whether it can leave a row undecided."""
+        if not self.concludes:
+            return False
+        return not (has_default(self) and all(r.points for g in self.groups for r in heads_of(g)))
 
     @cached_property
     def classes_(self) -> np.ndarray:
@@ -130,32 +169,59 @@ class RuleModel:
 
     @cached_property
     def decider(self) -> Decider:
-        return Decider(self.outputs, self.classes, self.decision, self.link, self.min_labels)
+        return Decider(
+            self.outputs, self.classes, self.decision, self.link, self.min_labels, self.odds
+        )
 
     def read(self, X: Any) -> Rows:
         """`X` in the model's own encoding. Every method takes that in place of `X`."""
         return (match_bags if self.bags else match_table)(X, self.schema)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's class or, for a multilabel model, a (rows, labels) matrix of 0 and 1."""
-        answers = self._by_block(X, self.decider.answers)
-        return answers.astype(np.int64) if self.multilabel else self.classes_[answers]
+        """Each row's class or amount or, for labels, a (rows, labels) matrix of 0 and 1.
+
+        A model that `abstains` gives an object array, with None for an undecided row, or else
+        gives that row no label.
+        """
+        if self.link is Link.FACTORS:
+            start = to_amount(self, self.outputs[0].start)
+            return self._by_firing(X, lambda fired: products(start, self._factors, fired))
+        if self.is_amount:
+            return self._by_scores(X, lambda scores: to_amount(self, scores[:, 0]))
+        answers = self._by_scores(X, self.decider.answers)
+        if self.multilabel:
+            return answers.astype(np.int64)
+        return (np.array([*self.classes, None], object) if self.abstains else self.classes_)[
+            answers
+        ]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A (rows, classes) or (rows, labels) array of probabilities."""
-        return self._by_block(X, self.decider.probabilities)
+        if self.is_amount:
+            raise ValueError("A model of an amount has no probabilities. Use predict.")
+        if self.concludes:
+            return self._by_firing(X, self._stated_probabilities)
+        return self._by_scores(X, self.decider.probabilities)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Log-odds: of each label, of the second of two classes, or of each class up to a shift."""
         if self.multilabel:
             probabilities = self.predict_proba(X)
             return np.log(probabilities) - np.log1p(-probabilities)
-        logits = self._by_block(X, self.decider.logits)
+        if not self.has_points:
+            logits = np.log(np.maximum(self.predict_proba(X), LEAST_PROBABILITY))
+        else:
+            logits = self._by_scores(X, self.decider.logits)
         return logits[:, 1] - logits[:, 0] if len(self.classes) == 2 else logits
 
     def scores(self, X: Any) -> np.ndarray:
-        """The sums of points, with one column for each of `outputs`."""
-        return self._by_block(X, lambda scores: scores)
+        """The sums of points, with one column for each of `outputs`.
+
+        Where rules conclude, the answer scores 1 and the rest 0. An amount is counted in `unit`s.
+        """
+        if self.link is Link.FACTORS:
+            raise ValueError("Factors are multiplied, so this model has no sums. Use predict.")
+        return self._by_scores(X, lambda scores: scores)
 
     def firing(self, X: Any) -> sparse.csr_array:
         """A boolean (rows, rules) matrix of the rules that match; in a list, only the first."""
@@ -184,7 +250,7 @@ class RuleModel:
 
     def head_text(self, rule: Rule, name_outputs: bool = True) -> str:
         """What a rule gives, as the printout spells it."""
-        return rule.head_text(self.output_text if name_outputs else None)
+        return head_text(self, rule, name_outputs)
 
     def rule_text(self, rule: Rule) -> str:
         """A rule on one line, as the printout spells it, but with very long sets summarised."""
@@ -196,22 +262,13 @@ class RuleModel:
         `support` is the share of the training data that a rule covers. `precision`, or confidence,
         is the share of those rows on which its strongest claim is right, and `lift` divides that
         by the claim's share in all the data. `contrary` marks points that hold only given the
-        other rules.
+        other rules. In place of `points`, a rule may have a `conclusion` and `probabilities`, or an
+        `amount` or a `factor` and the `mean` of its rows.
         """
-        names = ["group", "pattern", "points", "conditions", "rows", "support", "precision", "lift"]
         records = [
-            (
-                index,
-                str(rule.pattern),
-                dict(rule.points),
-                rule.pattern.size,
-                *rule.measures(self.evidence),
-                bool(self.contrary(rule)),
-            )
-            for index, group in enumerate(self.groups)
-            for rule in group.rules
+            self._record(index, rule) for index, g in enumerate(self.groups) for rule in g.rules
         ]
-        return pd.DataFrame(records, columns=[*names, "contrary"]).rename_axis("rule")
+        return rule_frame(records, list(self._record(0, NO_RULE)))
 
     def to_text(self) -> str:
         """The whole model as text, however long, which `ruleml.parse` reads."""
@@ -254,17 +311,43 @@ class RuleModel:
         group = bisect.bisect_right(self.group_starts, index) - 1
         return self.groups[group].rules[index - self.group_starts[group]]
 
-    def _by_block(self, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    @cached_property
+    def _factors(self) -> np.ndarray:
+        return np.array([factor(self, rule) for rule in self.rules], float)
+
+    @cached_property
+    def _stated_probabilities(self) -> StatedProbabilities:
+        return StatedProbabilities(self)
+
+    def _record(self, group: int, rule: Rule) -> dict[str, Any]:
+        return {
+            "group": group,
+            "pattern": str(rule.pattern),
+            **head_facts(self, rule),
+            "conditions": rule.pattern.size,
+            **evidence_facts(self, rule, self.evidence),
+            "contrary": bool(self.contrary(rule)),
+            "locked": rule.locked,
+        }
+
+    def _by_scores(self, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         data = self.read(X)
-        blocks = map(convert, self._program.score_blocks(data))
-        first = next(blocks)
-        if (done := len(first)) == data.n_rows:
-            return first
-        result = np.empty((data.n_rows, *first.shape[1:]), first.dtype)
-        result[:done] = first
-        for block in blocks:
-            result[done : (done := done + len(block))] = block
-        return result
+        return _joined(map(convert, self._program.score_blocks(data)), data.n_rows)
+
+    def _by_firing(self, X: Any, convert: Callable[[sparse.csr_array], np.ndarray]) -> np.ndarray:
+        data = self.read(X)
+        return _joined(map(convert, self._program.firing_blocks(data)), data.n_rows)
+
+
+def _joined(blocks: Iterator[np.ndarray], n_rows: int) -> np.ndarray:
+    first = next(blocks)
+    if (done := len(first)) == n_rows:
+        return first
+    result = np.empty((n_rows, *first.shape[1:]), first.dtype)
+    result[:done] = first
+    for block in blocks:
+        result[done : (done := done + len(block))] = block
+    return result
 
 
 def model_of(source: Any) -> RuleModel:

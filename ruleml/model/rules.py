@@ -11,7 +11,16 @@ import numpy as np
 
 from ruleml.data.target import Target
 from ruleml.model.conditions import Pattern
-from ruleml.model.literals import CONTRARY, QUOTED, Helper, OutputName, output_text
+from ruleml.model.literals import (
+    CONTRARY,
+    QUOTED,
+    SHARE_PARTS,
+    UNDECIDED,
+    Helper,
+    OutputName,
+    exact_percent,
+    output_text,
+)
 
 # Sums of points this size stay exact in every engine's integers, and in float64.
 MOST_POINTS = 2**31 - 1
@@ -20,7 +29,8 @@ Amount = TypeVar("Amount")
 
 # The figures with which `comments` opens a comment.
 _FIGURES = re.compile(
-    rf"[0-9][0-9,.e+-]* (row|bag)s?(, (<?[0-9]+% |[-+][0-9]+ for |{CONTRARY})({QUOTED}|[^;])*+)?"
+    rf"[0-9][0-9,.e+-]* (row|bag)s?"
+    rf"(, (<?[0-9]+% |mean -?[0-9]|[-+][0-9]+ for |{CONTRARY})({QUOTED}|[^;])*+)?"
     r"(; |$)"
 )
 
@@ -54,15 +64,21 @@ class Evidence:
     """The weight of some training rows (or bags), and how much of it each class or label has.
 
     A class that `counts` leaves out has none. With many labels, a rule may count only its own.
+    Where the target is an amount, there are no counts, and `mean` is its mean over the rows.
     """
 
     rows: float
     counts: Mapping[OutputName, float]
+    mean: float | None = None
 
     def __post_init__(self) -> None:
         counts = ByOutput((name, float(count)) for name, count in self.counts.items() if count)
         object.__setattr__(self, "rows", float(self.rows))
         object.__setattr__(self, "counts", counts)
+        if self.mean is not None:
+            if not math.isfinite(self.mean):
+                raise ValueError("The mean of some rows is a finite number, or None.")
+            object.__setattr__(self, "mean", float(self.mean))
 
     @classmethod
     def of(cls, target: Target, weights: np.ndarray) -> "Evidence":
@@ -81,12 +97,17 @@ class Rule:
 
     `note` is the comment that stood beside the rule in the text from which it was parsed. Given
     evidence, a rule drops from its note the figures that an earlier printout left there.
+    `locked` marks a rule that a refit must keep as it is.
+
+    A rule with `probabilities` concludes: see `concluding`.
     """
 
     pattern: Pattern
     points: Mapping[OutputName, int]
     evidence: Evidence | None = None
     note: str = ""
+    locked: bool = False
+    probabilities: Mapping[OutputName, float] | None = None
 
     def __post_init__(self) -> None:
         points = ByOutput((name, check_points(gain)) for name, gain in self.points.items() if gain)
@@ -94,6 +115,43 @@ class Rule:
         if self.note:
             note = _one_line(self.note)
             object.__setattr__(self, "note", note if self.evidence is None else own_words(note))
+        if self.probabilities is not None:
+            if list(points.values()) not in ([], [1]):
+                raise ValueError("A rule that concludes has one answer, or none, and no points.")
+            object.__setattr__(self, "probabilities", _stated(self.probabilities, self.conclusion))
+
+    @classmethod
+    def concluding(
+        cls,
+        pattern: Pattern,
+        answer: OutputName | None,
+        probabilities: Mapping[OutputName, float] | None = None,
+        evidence: Evidence | None = None,
+        note: str = "",
+        locked: bool = False,
+    ) -> "Rule":
+        """A rule that gives an answer outright: a class, a tuple of labels, or None for undecided.
+
+        `probabilities` go by class or label, and are kept to millionths. The answer's score becomes
+        1, which is how everything that runs scores also runs these rules.
+
+        >>> print(Rule.concluding(Pattern(), "flu", {"flu": 0.9, "cold": 0.075}))
+        Otherwise: flu (90%, 7.5% cold)
+        """
+        points = {} if answer is None else {answer: 1}
+        return cls(pattern, points, evidence, note, locked, probabilities or {})
+
+    @property
+    def conclusion(self) -> OutputName | None:
+        """For a rule that concludes, its answer."""
+        return None if self.probabilities is None else next(iter(self.points), None)
+
+    @property
+    def confidence(self) -> float:
+        """The probability of the class that it concludes: as stated, or what the others leave."""
+        stated, answer = self.probabilities or {}, self.conclusion
+        rest = round(1 - sum(stated.values()), 6)
+        return 0.0 if answer is None else stated.get(answer, rest)
 
     @property
     def claim(self) -> tuple[OutputName, bool] | None:
@@ -120,19 +178,27 @@ class Rule:
         prior = totals.share(*self.claim) if self.claim else 0
         return rows, rows / totals.rows, precision, precision / prior if prior else math.nan
 
-    def head_text(self, spell: Callable[[OutputName], str] | None = output_text) -> str:
-        """As in "+61 for reject, -4 for accept". With no way to `spell` names, just "+61"."""
-        heads = [
-            f"{gain:+} for {spell(name)}" if spell else f"{gain:+}"
-            for name, gain in self.points.items()
-        ]
-        return ", ".join(heads) or "+0"
+    def head_text(self, spell: Callable[[OutputName], str] = output_text) -> str:
+        """As in "+61 for reject, -4 for accept", or "reject (97%)"."""
+        if self.probabilities is None:
+            heads = [f"{gain:+} for {spell(name)}" for name, gain in self.points.items()]
+            return ", ".join(heads) or "+0"
+        answer = self.conclusion
+        shares = ", ".join(
+            exact_percent(share) + ("" if name == answer else f" {spell(name)}")
+            for name, share in self.probabilities.items()
+        )
+        return (UNDECIDED if answer is None else spell(answer)) + f" ({shares})" * bool(shares)
 
     def text(self, head: str, pattern: str, head_last: bool = False) -> str:
-        """The rule from the texts of its parts. Several heads come after the conditions."""
-        if head_last or len(self.points) > 1:
-            return f"if {pattern} then {head}" if self.pattern else f"always {head}"
-        return f"{head} if {pattern}" if self.pattern else f"{head} always"
+        """The rule from the texts of its parts. A conclusion, or several heads, come last."""
+        if self.probabilities is not None:
+            text = f"if {pattern} then {head}" if self.pattern else f"Otherwise: {head}"
+        elif head_last or len(self.points) > 1:
+            text = f"if {pattern} then {head}" if self.pattern else f"always {head}"
+        else:
+            text = f"{head} if {pattern}" if self.pattern else f"{head} always"
+        return text + " (locked)" * self.locked
 
     def __str__(self) -> str:
         return self.text(self.head_text(), str(self.pattern))
@@ -161,8 +227,8 @@ class RuleGroup:
 class Output:
     """A score: `start` plus the points that rules give it.
 
-    `scale` is the points in one unit of log-odds or of probability. Where each label has its own
-    threshold, it applies above `threshold`. A label with a `constant` always has that value.
+    `scale` is the points in one unit of log-odds or of probability. A label applies, or a test
+    passes, above `threshold`. A label with a `constant` always has that value.
     In a chain of tests, `evidence` describes the training rows of this output's test. `note` is
     the comment that stood beside its start, as for a rule.
     """
@@ -191,6 +257,14 @@ def own_words(note: str) -> str:
     'no proof of income'
     """
     return note[figures.end() :] if (figures := _FIGURES.match(note)) else note
+
+
+def _stated(shares: Mapping[OutputName, float], answer: OutputName | None) -> ByOutput[float]:
+    """In whole millionths, with the answer's own first."""
+    if not all(0 <= share <= 1 for share in shares.values()):
+        raise ValueError("A probability lies from 0% to 100%.")
+    names = sorted(shares, key=lambda name: name != answer)
+    return ByOutput((name, round(shares[name] * SHARE_PARTS) / SHARE_PARTS) for name in names)
 
 
 def _one_line(note: str) -> str:

@@ -3,14 +3,26 @@
 import re
 from typing import NamedTuple
 
+from ruleml.data.words import WORD_DEFINITION
+from ruleml.model.decisions import Decision
 from ruleml.model.literals import WORD
-from ruleml.model.printing import DECISION_SENTENCES, NO_RULES, SUMMARY_NOTICE
+from ruleml.model.printing import (
+    CUTOFFS_SENTENCE,
+    DECISION_SENTENCES,
+    FACTORS_SENTENCE,
+    NO_RULES,
+    SUMMARY_NOTICE,
+)
 from ruleml.model.tokens import Cursor, ParseError, Token, split_line
 
-_HEADLINE = re.compile(rf"({WORD}|`(?:[^`\\]|\\.)*+`): [0-9,]+ (class|label)(e?s)?\b.*")
-_SENTENCE_LINES = {
-    line.lower() for sentence in DECISION_SENTENCES.values() for line in sentence.split("\n")
+_HEADLINE = re.compile(rf"({WORD}|`(?:[^`\\]|\\.)*+`): ([0-9,]+ (class|label)(e?s)?|an amount)\b.*")
+# By sentence, the decision and the least number of labels.
+_DECISIONS = {sentence: choice for choice, sentence in DECISION_SENTENCES.items()} | {
+    CUTOFFS_SENTENCE: (Decision.FIRST_POSITIVE, 0),
+    FACTORS_SENTENCE: (Decision.AMOUNT, 0),
 }
+_SENTENCE_LINES = {line.lower() for sentence in _DECISIONS for line in sentence.split("\n")}
+_SENTENCE_OPENINGS = ("add up ", "multiply the ", "the first rule ", "each rule ")
 _RULE_NUMBER = re.compile(r"[0-9]+\.")
 # A comment on a line of its own belongs to the statement above if it is indented this much more.
 # A rule that someone has commented out is not.
@@ -18,10 +30,12 @@ _COMMENT_INDENT = 4
 
 
 class Text(NamedTuple):
-    """`target` is from the headline, if any. `prose` has line numbers and sentences."""
+    """`target` is from the headline, and the next three from the sentence under it, if any."""
 
     target: str | None
-    prose: list[tuple[int, str]]
+    decision: Decision | None
+    min_labels: int
+    multiplies: bool
     statements: list[Cursor]
 
 
@@ -39,6 +53,11 @@ def split_text(text: str) -> Text:
                 raise ParseError(problem, number, 1, line)
         elif _is_prose(plain.lower()):
             prose.append((number, plain))
+        elif plain.lower().startswith("a word is "):
+            if plain.lower() != WORD_DEFINITION.lower():
+                raise ParseError(
+                    f"Leave this line out, or use:\n{WORD_DEFINITION}", number, 1, line
+                )
         elif not plain.lower().startswith(NO_RULES.lower()):
             tokens, comment = split_line(line, number)
             if tokens and not (found and _goes_on(found[-1][0], tokens)):
@@ -47,12 +66,26 @@ def split_text(text: str) -> Text:
                 found[-1][0].extend(tokens)
                 found[-1][1].append(comment)
                 last_line = number
-    return Text(target, prose, [_statement(tokens, comments) for tokens, comments in found])
+    sentence = _known_sentence(prose)
+    decision, min_labels = _DECISIONS[sentence] if sentence else (None, 0)
+    statements = [_statement(tokens, comments) for tokens, comments in found]
+    return Text(target, decision, min_labels, sentence == FACTORS_SENTENCE, statements)
+
+
+def _known_sentence(prose: list[tuple[int, str]]) -> str:
+    typed = "\n".join(line for _, line in prose).lower()
+    sentence = next((known for known in _DECISIONS if known.lower() == typed), "")
+    if prose and not sentence:
+        number, line = prose[0]
+        choices = "\n".join(" ".join(known.split()) for known in _DECISIONS)
+        raise ParseError(f"Leave this line out, or use one of these:\n{choices}", number, 1, line)
+    return sentence
 
 
 def _is_prose(line: str) -> bool:
-    states_cutoff = line.startswith("add up the points. above ")
-    return line in _SENTENCE_LINES or (line.startswith("add up ") and not states_cutoff)
+    if line.startswith("add up the points. above "):  # which names the classes, so is a statement
+        return False
+    return line in _SENTENCE_LINES or line.startswith(_SENTENCE_OPENINGS)
 
 
 def _goes_on(before: list[Token], tokens: list[Token]) -> bool:

@@ -2,32 +2,26 @@
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import date, datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from datetime import date, datetime, time, timedelta
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, assert_never
 
 import numpy as np
 from pydantic import ValidationError
 
 from ruleml.data.atomic import FilePath, write_file
-from ruleml.data.columns import Column, Schema
+from ruleml.data.columns import Bound, Column, Kind, Level, Schema, to_number
 from ruleml.kernels.routing import Splits
 from ruleml.model import file_format as records
-from ruleml.model.conditions import (
-    SHARE_PARTS,
-    Condition,
-    InstanceCount,
-    Interval,
-    Membership,
-    Pattern,
-    Presence,
-    ScoreTest,
-    Truth,
-)
-from ruleml.model.literals import Helper, OutputName
+from ruleml.model.amounts import check_unit
+from ruleml.model.column_checks import find_column
+from ruleml.model.column_conditions import Contains, Interval, Membership, Presence, Special, Truth
+from ruleml.model.conditions import Condition, InstanceCount, Pattern, ScoreTest
+from ruleml.model.decisions import Odds
+from ruleml.model.literals import SHARE_PARTS, Helper, OutputName
 from ruleml.model.program import Group
 from ruleml.model.rule_model import RuleModel, model_of
 from ruleml.model.rules import Evidence, Output, Rule, RuleGroup
@@ -42,6 +36,8 @@ _TESTS: dict[str, Any] = {
     "membership": Membership,
     "truth": Truth,
     "presence": Presence,
+    "special": Special,
+    "contains": Contains,
 }
 _TEST_NAMES = {kind: name for name, kind in _TESTS.items()}
 
@@ -72,7 +68,7 @@ def load(path: FilePath) -> RuleModel:
             "this release reads. Upgrade ruleml."
         )
     try:
-        return _Reader(records.ModelRecord.model_validate(content)).model()
+        return _Reader(records.ModelRecord.model_validate(records.migrated(content))).model()
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
@@ -84,7 +80,9 @@ def load(path: FilePath) -> RuleModel:
 class _Writer:
     def __init__(self, model: RuleModel) -> None:
         self.model, self.outputs = model, model.output_index
-        self.labels = {label: place for place, label in enumerate(model.classes)}
+        self.labels: dict[OutputName, int] = {
+            label: place for place, label in enumerate(model.classes)
+        }
 
     def text(self) -> str:
         """One line for each column, output, rule and tree, so that versions can be compared."""
@@ -100,13 +98,17 @@ class _Writer:
             "width": model.schema.width,
             "classes": model.classes,
             "evidence": self.evidence(model.evidence),
+            **_given(odds=model.odds and asdict(model.odds), separator=model.separator),
+            **_given(unit=model.is_amount and f"{model.unit:f}"),
         }
-        fields = {key: _compact(value) for key, value in plain.items()} | {
-            "columns": _lines([_compact(asdict(column)) for column in model.schema.columns]),
+        texts = {key: _compact(value) for key, value in plain.items()} | {
+            "columns": _lines(
+                [_compact(_column_fields(column)) for column in model.schema.columns]
+            ),
             "outputs": _lines([_compact(self.output(output)) for output in model.outputs]),
             "groups": _lines([self.group(group) for group in model.groups]),
         }
-        return "{\n" + ",\n".join(f'"{key}": {text}' for key, text in fields.items()) + "\n}\n"
+        return "{\n" + ",\n".join(f'"{key}": {text}' for key, text in texts.items()) + "\n}\n"
 
     def output(self, output: Output) -> dict[str, Any]:
         name = output.name
@@ -124,7 +126,11 @@ class _Writer:
             elif name in self.labels:  # a label of a model whose outputs are label sets
                 record.setdefault("labels", []).append(self.labels[name])
                 record.setdefault("label_counts", []).append(count)
-        return record
+        return record if evidence.mean is None else record | {"mean": evidence.mean}
+
+    def probabilities(self, stated: Mapping[OutputName, float]) -> dict[str, Any]:
+        places = [self.labels[name] for name in stated]
+        return {"classes": places, "shares": list(stated.values())}
 
     def group(self, group: Group) -> str:
         if isinstance(group, Tree):
@@ -133,27 +139,36 @@ class _Writer:
         return f'{{"group":"{"first_match" if group.first_match else "add"}","rules":{rules}}}'
 
     def rule(self, rule: Rule) -> dict[str, Any]:
+        stated = rule.probabilities
         return {
             "pattern": [self.condition(condition) for condition in rule.pattern],
             "outputs": [self.outputs[name] for name in rule.points],
             "points": list(rule.points.values()),
             "evidence": self.evidence(rule.evidence),
             "note": rule.note,
+            **_given(locked=rule.locked),
+            **_given(probabilities=stated is not None and self.probabilities(stated)),
         }
 
     def condition(self, condition: Condition) -> dict[str, Any]:
-        if isinstance(condition, ScoreTest):
-            return {"test": "score", **vars(condition), "output": self.outputs[condition.output]}
-        if isinstance(condition, InstanceCount):
-            parts = SHARE_PARTS if condition.share else 1
-            return {
-                "test": "instances",
-                "pattern": [self.condition(inner) for inner in condition.pattern],
-                "at_least": int(condition.at_least * parts),
-                "below": None if condition.below is None else int(condition.below * parts),
-                "share": condition.share,
-            }
-        return {"test": _TEST_NAMES[type(condition)], **asdict(condition)}
+        match condition:
+            case ScoreTest():
+                output = self.outputs[condition.output]
+                return {"test": "score", **vars(condition), "output": output}
+            case InstanceCount():
+                parts = SHARE_PARTS if condition.share else 1
+                return {
+                    "test": "instances",
+                    "pattern": [self.condition(inner) for inner in condition.pattern],
+                    "at_least": int(condition.at_least * parts),
+                    "below": None if condition.below is None else int(condition.below * parts),
+                    "share": condition.share,
+                }
+            case Interval() | Membership() | Truth() | Presence() | Special() | Contains():
+                own = {field.name: getattr(condition, field.name) for field in fields(condition)}
+                return {"test": _TEST_NAMES[type(condition)], **own}
+            case _:
+                assert_never(condition)
 
     def tree(self, tree: Tree) -> dict[str, Any]:
         splits, heads, index = tree.splits, tree.heads, self.model.schema.index
@@ -169,17 +184,16 @@ class _Writer:
             "head_counts": heads.counts,
             "rows": heads.rows,
         }
-        return {"group": "tree"} | {key: array.tolist() for key, array in arrays.items()}
+        stated = [self.probabilities(shares) for shares in tree.probabilities or ()]
+        lists = {key: array.tolist() for key, array in arrays.items()}
+        return {"group": "tree", **lists, **_given(probabilities=stated, means=tree.means)}
 
 
 class _Reader:
     def __init__(self, record: records.ModelRecord) -> None:
         self.record = record
         self.names = tuple(_output_name(output) for output in record.outputs)
-        self.columns = tuple(
-            Column(column.name, column.kind, column.position, tuple(column.categories))
-            for column in record.columns
-        )
+        self.schema = Schema(tuple(map(_column, record.columns)), record.width, record.named)
 
     def model(self) -> RuleModel:
         record = self.record
@@ -190,7 +204,7 @@ class _Reader:
             for name, o in zip(self.names, record.outputs, strict=True)
         ]
         return RuleModel(
-            Schema(self.columns, record.width, record.named),
+            self.schema,
             record.classes,
             outputs,
             [self.group(group) for group in record.groups],
@@ -200,6 +214,9 @@ class _Reader:
             record.bags,
             record.target,
             self.evidence(record.evidence),
+            Odds(**vars(record.odds)) if record.odds else None,
+            check_unit(record.unit),
+            record.separator,
         )
 
     def evidence(self, record: records.EvidenceRecord | None) -> Evidence | None:
@@ -207,7 +224,10 @@ class _Reader:
             return None
         counts = _amounts(self.names, record.outputs, record.counts)
         counts |= _amounts(self.record.classes, record.labels, record.label_counts)
-        return Evidence(record.rows, counts)
+        return Evidence(record.rows, counts, record.mean)
+
+    def probabilities(self, record: records.ProbabilitiesRecord) -> dict[OutputName, float]:
+        return _amounts(self.record.classes, record.classes, record.shares)
 
     def group(self, record: records.RulesRecord | records.TreeRecord) -> Group:
         if isinstance(record, records.RulesRecord):
@@ -216,14 +236,22 @@ class _Reader:
         splits = Splits(*(getattr(record, field) for field in Splits._fields))
         heads: list[Any] = [getattr(record, f"head_{field}") for field in Heads._fields[:-1]]
         splits = splits._replace(threshold=np.array(threshold, float))
-        tree = Tree(self.columns, splits, self.names, Heads._make([*heads, record.rows]))
+        stated = (
+            None
+            if record.probabilities is None
+            else [*map(self.probabilities, record.probabilities)]
+        )
+        leaves = Heads._make([*heads, record.rows])
+        tree = Tree(self.schema.columns, splits, self.names, leaves, stated, record.means)
         tree.check()
         return tree
 
     def rule(self, record: records.RuleRecord) -> Rule:
         points = _amounts(self.names, record.outputs, record.points)
         pattern = Pattern(map(self.condition, record.pattern))
-        return Rule(pattern, points, self.evidence(record.evidence), record.note)
+        stated = self.probabilities(record.probabilities) if record.probabilities else None
+        evidence = self.evidence(record.evidence)
+        return Rule(pattern, points, evidence, record.note, record.locked, stated)
 
     def condition(self, record: records.Test) -> Condition:
         if isinstance(record, records.ScoreRecord):
@@ -233,13 +261,41 @@ class _Reader:
             below = None if record.below is None else record.below * unit
             pattern = Pattern(map(self.condition, record.pattern))
             return InstanceCount(pattern, record.at_least * unit, below, record.share)
-        fields = dict(vars(record))
+        own = dict(vars(record))
         for end in ("low", "high"):
-            if isinstance(text := fields.get(end), str):
-                fields[end] = (date if len(text) == len("2024-01-31") else datetime).fromisoformat(
-                    text
-                )
-        return _TESTS[fields.pop("test")](**fields)
+            if own.get(end) is not None:
+                own[end] = _bound(own[end], find_column(record.column, self.schema))
+        return _TESTS[own.pop("test")](**own)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    """The fields that are set. A file leaves the others out."""
+    return {name: value for name, value in values.items() if value}
+
+
+def _column_fields(column: Column) -> dict[str, Any]:
+    always = {name: getattr(column, name) for name in ("name", "kind", "position", "categories")}
+    return always | _given(**{field.name: getattr(column, field.name) for field in fields(column)})
+
+
+def _column(record: records.ColumnRecord) -> Column:
+    lists = tuple(record.categories), tuple(record.special)
+    column = Column(
+        record.name, record.kind, record.position, *lists, record.per_bag, record.monotonic
+    )
+    if record.training_range is None:
+        return column
+    low, high = (_bound(end, column) for end in record.training_range)
+    return replace(column, training_range=(low, high))
+
+
+def _bound(written: records.Bound, column: Column) -> Bound:
+    """The model's own checks refuse a threshold that does not suit its column."""
+    if not isinstance(written, str):
+        return timedelta(microseconds=written) if column.kind is Kind.DURATION else written
+    if column.kind.is_temporal:
+        return (date if len(written) == len("2024-01-31") else datetime).fromisoformat(written)
+    return time.fromisoformat(written) if column.kind is Kind.TIME else column.level(written)
 
 
 def _output_name(record: records.OutputRecord) -> OutputName:
@@ -268,7 +324,11 @@ def _compact(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    return value.isoformat() if isinstance(value, date) else value.item()
+    if isinstance(value, Level):
+        return value.name
+    if isinstance(value, timedelta):
+        return int(to_number(value))
+    return value.isoformat() if isinstance(value, date | time) else value.item()
 
 
 def _lines(items: list[str]) -> str:

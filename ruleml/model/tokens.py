@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from typing import NamedTuple, NoReturn, TypeVar
 
 from ruleml.data.columns import Value
 from ruleml.data.target import Label
-from ruleml.model.literals import WORD, Helper, OutputName, unquote
+from ruleml.data.times import read_clock
+from ruleml.model.literals import DURATION_UNITS, WORD, Helper, OutputName, unquote
 
 Item = TypeVar("Item")
 
@@ -21,6 +23,7 @@ _TOKEN = re.compile(
     | (?P<helper>\[(?:[^\]\\]|\\.)*+\])
     | (?P<instant>[0-9]{4}-[0-9]{2}-[0-9]{2}
         (?:[ T][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?(?:\ UTC\b|Z)?)?)
+    | (?P<clock>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?(?![0-9.]*\s*\?))
     | (?P<number>(?:[-+−–]\ ?)?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     | (?P<word>WORD)
     | (?P<sign><=|>=|!=|==|<>|\S)
@@ -31,6 +34,7 @@ _SPELLINGS = {"==": "=", "<>": "!=", "≤": "<=", "≥": ">=", "≠": "!="}
 _UNCLOSED = {'"': '"', "'": "'", "“": "”", "`": "`", "[": "]"}
 _PLAIN_SIGNS = str.maketrans("−–", "--", " ")  # word processors turn a minus into a dash
 _LONGEST_NUMBER = 400
+_THOUSAND = re.compile(r"[0-9]{3}(\.[0-9]*)?")
 
 
 class ParseError(ValueError):
@@ -143,11 +147,50 @@ class Cursor:
         return items
 
     def number(self, description: str = "a number") -> int | float:
+        text = self._digits(description)
+        return int(text) if text.lstrip("+-").isdecimal() else float(text)
+
+    def decimal(self, description: str) -> Decimal:
+        """An exact number, which may have commas between its thousands."""
+        text = self._digits(description)
+        while text.lstrip("+-").isdecimal() and self._sees_thousand():
+            self.expect(",")
+            text += self.take("number", description).text
+        return Decimal(text)
+
+    def percentage(self) -> Decimal:
+        """A share, from a number and its % sign."""
+        percent = Decimal(self._digits("a percentage"))
+        self.expect("%")
+        return percent / 100
+
+    def _digits(self, description: str) -> str:
         token = self.take("number", description)
         text = token.text.translate(_PLAIN_SIGNS)
         if len(text) > _LONGEST_NUMBER or not math.isfinite(float(text)):
             self.fail("This number is too large.", token)
-        return int(text) if text.lstrip("+-").isdecimal() else float(text)
+        # Exact arithmetic would labour over an exponent that float64 takes for 0.
+        return text if float(text) or "e" not in text.lower() else "0.0"
+
+    def _sees_thousand(self) -> bool:
+        comma, digits = self.peek(), self.peek(1)
+        touching = (digits.line, digits.column) == (comma.line, comma.column + 1)
+        return comma.key == "," and touching and bool(_THOUSAND.fullmatch(digits.text))
+
+    def _sees_duration(self) -> bool:
+        return self.sees("NUMBER") and self.peek(1).key.removesuffix("s") in DURATION_UNITS
+
+    def _duration(self) -> timedelta:
+        """As in "1 day 12 hours". A minus sign applies to the whole."""
+        token, counts = self.peek(), list[Decimal]()
+        while self._sees_duration():
+            count, unit = Decimal(self._digits("")), self.take("word", "").key.removesuffix("s")
+            counts.append(count * (DURATION_UNITS[unit] // timedelta(microseconds=1)))
+        total = sum(map(abs, counts), Decimal()).copy_sign(counts[0])
+        if total != int(total) or any(count < 0 for count in counts[1:]):
+            self.fail("A duration is whole microseconds, with one sign before it all.", token)
+        with self.blaming(token):
+            return timedelta(microseconds=int(total))
 
     def integer(self, description: str = "a whole number") -> int:
         token, number = self.peek(), self.number(description)
@@ -167,7 +210,11 @@ class Cursor:
 
     def value(self) -> Value:
         if self.sees("NUMBER"):
-            return self.number()
+            return self._duration() if self._sees_duration() else self.number()
+        if self.sees("CLOCK"):
+            token = self.take("clock", "")
+            clock = read_clock(token.text)
+            return self.fail(f"There is no time {token.text}.", token) if clock is None else clock
         if truth := self.accept("true", "false"):
             return truth == "true"
         if not self.sees("INSTANT"):
@@ -188,6 +235,8 @@ class Cursor:
             return self.name()
         if token.kind not in ("word", "number", "text"):
             self.expected('a class or label (in "quotes", unless it is a plain word or a number)')
+        if token.kind == "number":
+            return self.number()
         return self.value()  # type: ignore[return-value]
 
     def output(self) -> OutputName:

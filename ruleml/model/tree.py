@@ -1,22 +1,24 @@
 """A tree: a first-match group that keeps its nodes in flat arrays, and makes rules on demand."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ruleml.data.columns import Column, Kind
+from ruleml.data.columns import LONGEST_DURATION, Column, Kind, to_number
 from ruleml.kernels.routing import Splits
-from ruleml.model.conditions import ColumnCondition, Interval, Membership, Pattern, Presence, Truth
+from ruleml.model.column_conditions import ColumnCondition, Interval, Membership, Presence, Truth
+from ruleml.model.conditions import Pattern
 from ruleml.model.literals import OutputName
 from ruleml.model.rules import Evidence, Rule
 
 Item = TypeVar("Item")
 
 _SPLIT_TYPES = (np.int32, np.float64, np.bool_, np.int32, np.int32, np.int32, np.int32)
+_STEPPED = (Kind.TIME, Kind.DURATION, Kind.MONTH, Kind.QUARTER)
 _HEAD_TYPES = (np.int32, np.int32, np.int32, np.float64, np.float64)
 
 
@@ -58,17 +60,24 @@ class Tree:
 
     The tree keeps the arrays that it is given, so they must not change afterwards. It trusts them
     to be in range: `check` is for arrays from outside.
+
+    With `probabilities`, one mapping a leaf, its rules conclude. For an amount, `means` has each
+    leaf's training mean.
     """
 
     columns: tuple[Column, ...]
     splits: Splits
     outputs: tuple[OutputName, ...]
     heads: Heads
+    probabilities: Sequence[Mapping[OutputName, float]] | None = None
+    means: Sequence[float] | None = None
     first_match = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "splits", Splits(*map(_frozen, self.splits, _SPLIT_TYPES)))
         object.__setattr__(self, "heads", Heads(*map(_frozen, self.heads, _HEAD_TYPES)))
+        if self.means is not None:
+            object.__setattr__(self, "means", tuple(map(float, self.means)))
 
     @property
     def n_nodes(self) -> int:
@@ -119,7 +128,7 @@ class Tree:
             return Membership(name, values, False, left), Membership(name, values, True, not left)
         if column.kind is Kind.BOOLEAN:
             return Truth(name, False, left), Truth(name, True, not left)
-        bound: Any = column.decode(cut)
+        bound = column.bound(cut)
         return Interval(name, high=bound, or_missing=left), Interval(
             name, bound, or_missing=not left
         )
@@ -135,19 +144,24 @@ class Tree:
 
     def rule(self, leaf: int) -> Rule:
         """The rule of a leaf."""
-        return Rule(Pattern(self.path(leaf)), *self._head(leaf))
+        return self._rule(Pattern(self.path(leaf)), leaf)
 
     def head(self, leaf: int) -> Rule:
         """The rule of a leaf without its conditions, which take far longer to make."""
-        return Rule(Pattern(), *self._head(leaf))
+        return self._rule(Pattern(), leaf)
 
-    def _head(self, leaf: int) -> tuple[dict[OutputName, int], Evidence]:
+    def _rule(self, pattern: Pattern, leaf: int) -> Rule:
         entries = slice(*self.heads.starts[leaf : leaf + 2])
         names = [self.outputs[output] for output in self.heads.outputs[entries]]
         points = zip(names, self.heads.points[entries].tolist(), strict=True)
         counts = dict(zip(names, self.heads.counts[entries].tolist(), strict=True))
         ranked = dict(sorted(points, key=lambda head: -head[1]))
-        return ranked, Evidence(self.heads.rows[leaf], counts)
+        place = int(np.searchsorted(self.leaves, leaf))
+        evidence = Evidence(
+            self.heads.rows[leaf], counts, self.means[place] if self.means else None
+        )
+        stated = self.probabilities[place] if self.probabilities else None
+        return Rule(pattern, ranked, evidence, probabilities=stated)
 
     def check(self) -> None:
         """Raise ValueError unless kernels can walk the arrays, and rules say what kernels do."""
@@ -155,6 +169,8 @@ class Tree:
         by_node = (splits.threshold, splits.missing_left, splits.left, splits.right, heads.rows)
         _require(n_nodes > 0 and all(len(array) == n_nodes for array in by_node), "array lengths")
         _require(len(heads.outputs) == len(heads.points) == len(heads.counts), "array lengths")
+        for by_leaf in (self.probabilities, self.means):
+            _require(by_leaf is None or len(by_leaf) == len(self.leaves), "array lengths")
         _require(_within(splits.column, -1, len(self.columns)), "columns")
         _require(_within(heads.outputs, 0, len(self.outputs)), "outputs")
         inner = np.flatnonzero(splits.column >= 0)
@@ -178,9 +194,16 @@ class Tree:
         plain &= ~temporal | ((np.floor(cuts) == cuts) & (cuts > -6.2e16) & (cuts < 2.5e17))
         plain = np.where(categorical, np.isnan(cuts) & has_set, plain)
         _require(np.where(cuts == np.inf, ~splits.missing_left[inner], plain).all(), "thresholds")
+        for place in np.flatnonzero([kind in _STEPPED for kind in kinds]).tolist():
+            own = np.unique(cuts[(tested == place) & np.isfinite(cuts)]).tolist()
+            _require(all(_is_threshold(self.columns[place], cut) for cut in own), "thresholds")
         sizes = np.array([len(column.categories) for column in self.columns] + [0])
         _require(_within(splits.categories, 0, sizes[splits.column[owners]]), "categories")
         _require(((np.diff(splits.categories) > 0) | (np.diff(owners) > 0)).all(), "categories")
+
+
+def _is_threshold(column: Column, cut: float) -> bool:
+    return abs(cut) <= LONGEST_DURATION and to_number(column.bound(cut)) == cut
 
 
 def _frozen(array: np.ndarray, dtype: Any) -> np.ndarray:

@@ -104,6 +104,9 @@ class CellReader:
             return self._booleans(self._cells(column.name))
         if column.kind.is_temporal:
             return self._dates(self._cells(column.name), certain=True)
+        if not column.kind.is_categorical:  # the model's own intake reads the other kinds from text
+            gaps = self.gaps if column.kind is Kind.WORDS else self.gaps | literals.USUAL_GAP_WORDS
+            return _respelled(Cells(column.name, self.texts[column.name], self.lines, gaps), {})
         known = [str(category) for category in column.categories]
         gaps = self.gaps - set(known) | set(self.options.missing)
         cells = Cells(column.name, self.texts[column.name], self.lines, gaps)

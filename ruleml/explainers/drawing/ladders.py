@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice, pairwise
 
 from ruleml.explainers.drawing.diagram import Diagram, Edge, Node, Span, State, Text
-from ruleml.explainers.drawing.palette import INK, MUTED
+from ruleml.explainers.drawing.palette import INK, LINE, MUTED
 from ruleml.explainers.drawing.subject import Subject, evidence_facts, key_text
 from ruleml.explainers.drawing.wording import number, signed, sum_text, words
 from ruleml.model import Decision, Output, OutputName, RuleGroup, RuleModel
@@ -23,9 +23,13 @@ def is_chain(model: RuleModel) -> bool:
 
 
 def is_list(model: RuleModel) -> bool:
-    """Whether the first rule that matches settles the one class."""
+    """Whether the first rule that matches settles the answer."""
     lone = model.groups[0] if len(model.groups) == 1 else None
-    return isinstance(lone, RuleGroup) and lone.first_match and not model.multilabel
+    return (
+        isinstance(lone, RuleGroup)
+        and lone.first_match
+        and (model.concludes or not (model.multilabel or model.is_amount))
+    )
 
 
 def describe_chain(subject: Subject, budget: int) -> Diagram:
@@ -45,13 +49,16 @@ def describe_chain(subject: Subject, budget: int) -> Diagram:
     nodes, edges = [], []
     for place, after in pairwise([*places, len(tests)]):
         test = _test(subject, tests[place], owned[place], shown, reached=place <= winner)
-        answer = _answer(subject, f"answer {place + 1}", tests[place].name, place == winner)
+        answer = _answer(subject, f"answer {place + 1}", [tests[place].name], place == winner)
         nodes += [test, answer]
-        edges.append(Edge(test.name, answer.name, "yes", "above 0", state=answer.state))
+        cutoff = number(tests[place].threshold)
+        edges.append(Edge(test.name, answer.name, "yes", f"above {cutoff}", state=answer.state))
         target = f"test {after + 1}" if after < len(tests) else "otherwise"
         passed = subject.state(place < winner)
-        edges.append(onward(test.name, target, "0 or less", after - place - 1, "test", passed))
-    nodes.append(_answer(subject, "otherwise", last.name, winner == len(tests)))
+        edges.append(
+            onward(test.name, target, f"{cutoff} or less", after - place - 1, "test", passed)
+        )
+    nodes.append(_answer(subject, "otherwise", [last.name], winner == len(tests)))
     kept = "the most important" + " of each test" * (not model.is_single_score)
     left_out = rules_left_out(subject, shown, kept)
     if len(places) < len(tests):
@@ -72,28 +79,36 @@ def describe_list(subject: Subject, budget: int) -> Diagram:
     for index, after in pairwise([*shown, n_steps]):
         entry = subject.entry(index, spell_heads, reached=index <= winner)
         step = Node(f"rule {index + 1}", "rule", entries=[entry], state=entry.state)
-        chosen = subject.model.answer_for(rules[index].points)[0]
+        chosen = subject.model.answer_for(rules[index].points)
         answer = _answer(subject, f"answer {index + 1}", chosen, index == winner)
+        answer.details = [stated] if (stated := subject.stated_text(rules[index])) else []
         nodes += [step, answer]
         edges.append(Edge(step.name, answer.name, "yes", "yes", state=answer.state))
         target = f"rule {after + 1}" if after < n_steps else "otherwise"
         passed = subject.state(index < winner)
         edges.append(onward(step.name, target, "no", after - index - 1, "rule", passed))
-    chosen = subject.model.answer_for(default.points if default else {})[0]
+    chosen = subject.model.answer_for(default.points if default else {})
     nodes.append(final := _answer(subject, "otherwise", chosen, winner == n_steps))
     if default:
         final.bars, final.tip = (
-            subject.bars(default.evidence, chosen),
+            subject.bars(default.evidence, chosen[0] if chosen else None),
             subject.model.rule_text(default),
         )
+        head = (
+            subject.stated_text(default) if subject.model.concludes else subject.head_text(default)
+        )
         final.details = [
-            [[Span(f"rule {len(rules)}:", MUTED)], *subject.heads_text(default.points)]
+            [[Span(f"rule {len(rules)}:" if head else f"rule {len(rules)}", MUTED)], *head]
         ]
         final.facts["rules"] = [subject.entry(n_steps, True).facts]
     left_out = rules_left_out(
         subject, [*shown, *range(n_steps, len(rules))], "the first and the most important"
     )
     reading = "Try the rules in order. The first that matches decides; its points give the odds."
+    if subject.model.decision is Decision.MOST_PRECISE:
+        reading = "Each rule holds alone. They are listed surest first, so the first match decides."
+    elif subject.model.concludes:
+        reading = "Try the rules in order. The first that matches decides."
     return subject.diagram("ladder", nodes, edges, left_out, reading)
 
 
@@ -145,7 +160,12 @@ def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], rea
                 f", with {signed(gain)} from the {len(matched):,} that this {subject.unit} matches"
             )
         ending.append(words(note))
-    facts = {"output": key_text(test.name), "start": test.start, **evidence_facts(evidence)}
+    facts = {
+        "output": key_text(test.name),
+        "start": test.start,
+        "threshold": test.threshold,
+        **evidence_facts(evidence),
+    }
     if trace and reached:
         facts["score"] = score = int(trace.scores[place])
         gains = [model.rules[index].points[test.name] for index in owned if index in trace.fired]
@@ -167,13 +187,13 @@ def _test(subject: Subject, test: Output, owned: list[int], shown: set[int], rea
     )
 
 
-def _answer(subject: Subject, name: str, output: OutputName, chosen: bool) -> Node:
+def _answer(subject: Subject, name: str, answer: list[OutputName], chosen: bool) -> Node:
     return Node(
         name,
         "answer",
-        subject.answer_text([output]),
-        color=subject.color(output),
+        subject.answer_text(answer),
+        color=subject.color(answer[0]) if answer else LINE,
         own_width=name == "otherwise",
         state=subject.state(chosen),
-        facts={"output": key_text(output)},
+        facts={"output": key_text(answer[0])} if answer else {},
     )

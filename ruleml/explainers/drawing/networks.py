@@ -8,7 +8,11 @@ from ruleml.explainers.drawing.ladders import onward, rules_left_out
 from ruleml.explainers.drawing.palette import INK, MUTED
 from ruleml.explainers.drawing.subject import Subject, key_text
 from ruleml.explainers.drawing.wording import number, signed, sum_text, words
+from ruleml.explainers.importance import effect_size
+from ruleml.explainers.sentences import amount_steps
 from ruleml.model import Decision, Helper, Output, RuleModel
+from ruleml.model.amounts import amount_text, to_amount
+from ruleml.model.heads import head_facts
 from ruleml.model.literals import percent_text
 
 _MOST_SIDE_ARROWS = 14  # besides each rule's main one
@@ -26,12 +30,17 @@ def describe_network(subject: Subject, budget: int) -> Diagram:
         entry = subject.entry(index, spell_heads, _is_reached(subject, index))
         nodes.append(Node(f"rule {index + 1}", "rule", entries=[entry], state=entry.state))
     edges = _arrows(subject, shown, nodes, set(outputs))
-    nodes += [_output(subject, model.outputs[place]) for place in outputs]
-    keys = [Key("solid", "adds points: the thicker, the more")] if edges else []
+    describe_output = _amount if model.is_amount else _output
+    nodes += [describe_output(subject, model.outputs[place]) for place in outputs]
+    gain, loss = (
+        ("raises it", "lowers it") if model.is_amount else ("adds points", "takes points away")
+    )
+    keys = [Key("solid", f"{gain}: the thicker, the more")] if edges else []
     if any(edge.dashed and edge.drawn for edge in edges):
-        keys.append(Key("dashed", "takes points away"))
+        keys.append(Key("dashed", loss))
     kind = "label" if model.multilabel else "class"
-    notes = [rules_left_out(subject, shown, f"the most important for each {kind}")]
+    kept = "the most important" + f" for each {kind}" * (not model.is_amount)
+    notes = [rules_left_out(subject, shown, kept)]
     if len(outputs) < len(model.outputs):
         noun = "labels" if model.multilabel else "classes"
         noun = noun if len(model.outputs) == len(model.classes) else "scores"
@@ -84,9 +93,13 @@ def _arrows(subject: Subject, shown: list[int], cards: list[Node], outputs: set[
     for index, card in zip(shown, cards, strict=True):
         for name, gain in model.rules[index].points.items():
             if (place := model.output_index[name]) in outputs:
-                edge = Edge(card.name, f"output {place + 1}", "points", signed(gain))
+                label = subject.figure(model.rules[index]) if model.is_amount else signed(gain)
+                edge = Edge(card.name, f"output {place + 1}", "points", label)
                 edge.color, edge.state, edge.dashed = subject.color(name), card.state, gain < 0
-                edge.weight, edge.facts = abs(gain) / model.outputs[place].scale, {"points": gain}
+                edge.weight, edge.facts = abs(effect_size(model, name, gain)), {"points": gain}
+                edge.facts = (
+                    head_facts(model, model.rules[index]) if model.is_amount else edge.facts
+                )
                 edge.drawn = place == _claimed(model, index)
                 edges.append(edge)
     others = [edge for edge in edges if not edge.drawn]
@@ -122,6 +135,27 @@ def _list_links(subject: Subject, shown: list[int]) -> list[Edge]:
     return links
 
 
+def _amount(subject: Subject, output: Output) -> Node:
+    model, trace = subject.model, subject.trace
+    start = amount_text(model, output.start).replace("-", "−")
+    details: list[Text] = [[[Span("start at ", MUTED), Span(start, INK, True)]]]
+    facts = {"output": model.target, "start": to_amount(model, output.start)}
+    if trace:
+        facts["amount"] = amount = trace.outcome.prediction
+        steps = amount_steps(model, [model.rules[index] for index in trace.outcome.fired], amount)
+        details.append(words(f"This {subject.unit}: {steps}".replace("-", "−"), INK))
+    return Node(
+        "output 1",
+        "output",
+        subject.answer_text([output.name]),
+        details,
+        bars=subject.bars(model.evidence),
+        color=subject.color(output.name),
+        state=subject.state(True),
+        facts=facts,
+    )
+
+
 def _output(subject: Subject, output: Output) -> Node:
     model, trace = subject.model, subject.trace
     place, helper = model.output_index[output.name], isinstance(output.name, Helper)
@@ -139,12 +173,17 @@ def _output(subject: Subject, output: Output) -> Node:
     elif model.decision is Decision.FIRST_POSITIVE:
         is_last = place == len(model.answers) - 1
         lead = [] if model.is_single_score else [[Span(f"test {place + 1}:", MUTED)]]
-        details = [words("otherwise")] if is_last else [[*lead, start]]
+        limit = [Span("cut-off ", MUTED), Span(number(output.threshold), INK, True)]
+        details = (
+            [words("otherwise")] if is_last else [[*lead, start, *[limit] * bool(output.threshold)]]
+        )
+    elif model.concludes:
+        details = []
     if model.evidence and output.name in model.evidence.counts and len(model.outputs) <= 12:
         share = percent_text(model.evidence.share(output.name))
         details.insert(0, words(f"{share} of training {subject.unit}s"))
     state = subject.state(trace is not None and output.name in trace.chosen)
-    if trace:
+    if trace and model.has_points:
         facts["score"] = score = int(trace.scores[place])
         fired = (model.rules[index].points for index in sorted(trace.fired))
         gains = [points[output.name] for points in fired if output.name in points]

@@ -1,14 +1,11 @@
 """A model, and perhaps a row, as the parts from which every kind of diagram is built."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from functools import cached_property, partial
+from typing import Any, Literal
 
 import numpy as np
 
-from ruleml.data.bags import Bags
-from ruleml.data.columns import Value
-from ruleml.data.sources import one_row
 from ruleml.explainers.drawing import palette
 from ruleml.explainers.drawing.diagram import (
     Bars,
@@ -23,47 +20,40 @@ from ruleml.explainers.drawing.diagram import (
     Text,
 )
 from ruleml.explainers.drawing.palette import CLASS_COLORS, INK, LINE, MUTED, WARNING
+from ruleml.explainers.drawing.trace import Trace
 from ruleml.explainers.drawing.wording import (
     class_name,
     name_text,
-    number,
     pattern_text,
     shorten,
     signed,
-    value_words,
-    values_line,
     words,
 )
 from ruleml.explainers.importance import importances
 from ruleml.model import (
-    ColumnCondition,
     Evidence,
     Helper,
-    InstanceCount,
     OutputName,
-    Pattern,
     Rule,
     RuleModel,
-    ScoreTest,
-    cover,
 )
-from ruleml.model.comments import compared_class, contrary_text
-from ruleml.model.literals import column_text, count_text, is_bare_value, percent_text
+from ruleml.model.comments import compared_class, contrary_text, mean_text
+from ruleml.model.heads import head_facts
+from ruleml.model.legend import odds_text
+from ruleml.model.literals import (
+    UNDECIDED,
+    column_text,
+    count_text,
+    exact_percent,
+    figure_text,
+    is_bare_value,
+    percent_text,
+)
 from ruleml.model.printing import cutoff_sentence, decision_lines, headline, no_rules_text
 
 _MOST_HEADS = 6
 _MOST_LEGEND_CLASSES = 30
 _LONGEST_TIP = 2000
-
-
-class Trace(NamedTuple):
-    """What a model did with one row or bag."""
-
-    data: Any
-    values: Mapping[str, Value | None]
-    fired: frozenset[int]
-    scores: np.ndarray
-    chosen: Sequence[OutputName]  # the output that won, or the labels that apply
 
 
 class Subject:
@@ -75,7 +65,7 @@ class Subject:
             **model.output_index,
             **{label: place for place, label in enumerate(model.classes)},
         }
-        self.trace = None if row is None else self._follow(row)
+        self.trace = None if row is None else Trace(model, row)
 
     @cached_property
     def importance(self) -> np.ndarray:
@@ -101,6 +91,8 @@ class Subject:
         """A bare number would be lost among the figures, so it says what it is a value of."""
         if isinstance(name, tuple):
             return shorten(" + ".join(map(self.name, name)), 160) or "no label"
+        if self.model.is_amount:
+            return name_text(self.model.target)
         if self.model.multilabel:
             return f"label {name_text(name)}" if is_bare_value(name) else name_text(name)
         return class_name(name, self.model.target, full)
@@ -110,17 +102,43 @@ class Subject:
         if not self.model.is_single_score:
             return " ".join(decision_lines(self.model))
         above, otherwise = (self.name(output.name, full=True) for output in self.model.answers)
-        return cutoff_sentence(self.model, above, otherwise)
+        sentence = cutoff_sentence(self.model, above, otherwise)
+        if self.model.odds:
+            sentence += f" The odds of {above} are {odds_text(self.model.odds)}."
+        return sentence
 
     def tag(self, name: OutputName, bold: bool = False) -> Phrase:
         """A name behind a dot of its colour."""
         return [Span("●\N{NO-BREAK SPACE}", self.color(name)), Span(self.name(name), INK, bold)]
 
     def answer_text(self, chosen: Sequence[OutputName]) -> list[Phrase]:
-        """A class, or some labels."""
+        """A class, some labels, or no answer."""
         names = chosen[0] if chosen and isinstance(chosen[0], tuple) else chosen
         tags = [self.tag(name, bold=True) for name in names[:_MOST_HEADS]]
-        return [*tags, *_more(len(names) - len(tags))] or [[Span("no label", INK, True)]]
+        nothing = "no label" if self.model.multilabel else UNDECIDED
+        return [*tags, *_more(len(names) - len(tags))] or [[Span(nothing, INK, True)]]
+
+    def head_text(self, rule: Rule, most: int = _MOST_HEADS) -> Text:
+        """What a rule gives: its points, its conclusion, or its effect on the amount."""
+        if self.model.is_amount:
+            return [[Span(self.figure(rule), INK, True)]]
+        if not self.model.concludes:
+            return self.heads_text(rule.points, most)
+        return [*self.answer_text(list(rule.points)), *self.stated_text(rule)]
+
+    def stated_text(self, rule: Rule) -> list[Phrase]:
+        """The percentages that a rule states, as in "97%, 3% cold"."""
+        stated = list((rule.probabilities or {}).items())
+        shares = [
+            exact_percent(share) + f" {self.name(name)}" * (name != rule.conclusion)
+            for name, share in stated[:_MOST_HEADS]
+        ]
+        return [*words(", ".join(shares)), *_more(len(stated) - len(shares))]
+
+    def figure(self, rule: Rule) -> str:
+        """The one figure of a rule with one head, and nothing if it concludes."""
+        text = "" if self.model.concludes else self.model.head_text(rule, name_outputs=False)
+        return text.replace("-", "−")
 
     def heads_text(self, points: Mapping[OutputName, int], most: int = _MOST_HEADS) -> Text:
         """The largest gains and losses, as in "+61 ● reject  −4 ● accept"."""
@@ -145,10 +163,17 @@ class Subject:
         names = sorted(
             (n for n in known if not isinstance(n, Helper)), key=self._places.__getitem__
         )
-        if focus is None or isinstance(focus, Helper) or not self._counts(evidence, focus):
+        if (
+            focus is None
+            or isinstance(focus, Helper)
+            or self.model.is_amount
+            or not self._counts(evidence, focus)
+        ):
             focus, against = max(names, key=evidence.share, default=None), False
         caption: list[Phrase] = [[Span(count_text(evidence.rows, self.unit), MUTED)]]
         mix = []
+        if mean := mean_text(evidence):
+            caption = [[*caption[0], Span(",", MUTED)], [Span(mean, MUTED)]]
         if focus is not None and evidence.rows:
             share = _share_text(evidence.share(focus), shorten(self.name(focus), 40), against)
             caption = [[*caption[0], Span(",", MUTED)], [Span(share, MUTED)]]
@@ -168,19 +193,22 @@ class Subject:
         rule = self.model.rules[index]
         name, favours = rule.claim or (None, False)
         active = self.trace is not None and reached and index in self.trace.fired
+        spell_heads = spell_heads and self.model.has_points
         details = [self.heads_text(rule.points)] if spell_heads else []
         if mark := contrary_text(self.model, rule, self.name):
             details.append(words(shorten(mark, 160), WARNING, bold=True))
-        if rule.note:
-            details.append(words(shorten(rule.note, 160)))
+        if rule.locked or rule.note:
+            details.append(
+                [*words("locked" * rule.locked, INK, True), *words(shorten(rule.note, 160))]
+            )
         if self.trace is not None and reached and rule.pattern:
             tick = Span("✓" if active else "✗", INK, True)
-            details.append([[tick], *self._found(self.trace, rule, active)])
+            details.append([[tick], *self.trace.found(rule, active, self.name)])
         compared = compared_class(self.model, rule)
         focus = name if compared is None else compared
         return Entry(
             number=index + 1,
-            points="" if spell_heads else signed(sum(rule.points.values())),
+            points="" if spell_heads else self.figure(rule),
             color=self.color(name) if name is not None and favours else LINE,
             body=pattern_text(rule.pattern),
             details=details,
@@ -189,8 +217,7 @@ class Subject:
             ),
             state=self.state(active),
             tip=rule_tip(self.model, index, rule),
-            facts=rule_facts(index, rule)
-            | {"contrary": bool(mark)}
+            facts=rule_facts(self.model, index, rule)
             | ({} if self.trace is None else {"fired": active}),
         )
 
@@ -222,7 +249,9 @@ class Subject:
         return Diagram(
             title=name_text(model.target),
             subtitle=size_text(model),
-            reading=(reading or self.decision_text()) if model.rules else self._constant_text(),
+            reading=(reading or self.decision_text())
+            if model.rules
+            else no_rules_text(model, partial(self.name, full=True)),
             layout=layout,
             nodes=nodes,
             edges=edges,
@@ -232,58 +261,18 @@ class Subject:
             left_out=left_out,
         )
 
-    def _constant_text(self) -> str:
-        names = [self.name(name, full=True) for name in self.model.answer_for({})]
-        return no_rules_text(self.model, ", ".join(names) or "no label")
-
     def _counts(self, evidence: Evidence, name: OutputName) -> bool:
         """Whether the evidence knows the share of an output. It may count only some labels."""
         return name in evidence.counts or not self.model.multilabel
 
-    def _follow(self, row: Any) -> Trace:
-        if np.isscalar(row):
-            raise ValueError(f"row is {row!r}. Pass the {self.unit} itself, not its position.")
-        data = self.model.read([one_bag(row)] if self.model.bags else one_row(row))
-        if data.n_rows != 1:
-            raise ValueError(f"row holds {data.n_rows:,} rows. Pass one, such as X.iloc[0].")
-        scores = self.model.scores(data)
-        fired = frozenset(self.model.firing(data).indices.tolist())
-        values = {} if isinstance(data, Bags) else data.row(0)
-        chosen = [self.model.outputs[place].name for place in self.model.decider.chosen(scores)]
-        return Trace(data, values, fired, scores[0], chosen)
-
     def _verdict(self, trace: Trace) -> Text:
         text = [[Span(f"This {self.unit}:")], *self.answer_text(trace.chosen)]
-        if not self.model.multilabel:
-            chance = self.model.predict_proba(trace.data)[0, self._places[trace.chosen[0]]]
+        prediction, chance = trace.outcome[:2]
+        if self.model.is_amount:
+            text.append([Span(f"= {figure_text(prediction)}".replace("-", "−"), INK, True)])
+        elif chance is not None:
             text.append([Span(f"(probability {percent_text(chance)})", MUTED)])
         return text
-
-    def _found(self, trace: Trace, rule: Rule, matched: bool) -> Text:
-        """What a rule found in the row. If it did not match, only the values at fault."""
-        tested = [c for c in rule.pattern if isinstance(c, ColumnCondition)]
-        if tested and not matched:
-            passed = cover([Pattern([condition]) for condition in tested], trace.data)[:, 0]
-            tested = [c for c, passes in zip(tested, passed, strict=True) if not passes]
-        found = {name_text(c.column): value_words(trace.values[c.column]) for c in tested}
-        for test in (c for c in rule.pattern if isinstance(c, ScoreTest)):
-            score = int(trace.scores[self.model.output_index[test.output]])
-            found[f"score of {self.name(test.output)}"] = number(score)
-        text = list(values_line(found))
-        if counted := [c.pattern for c in rule.pattern if isinstance(c, InstanceCount)]:
-            counts = np.bitwise_count(cover(counted, trace.data.instances)).sum(axis=1)
-            whole = count_text(trace.data.instances.n_rows, "instance")
-            text += words(f"{' and '.join(f'{count:,}' for count in counts)} of the bag's {whole}")
-        return text
-
-
-def one_bag(row: Any) -> Any:
-    """A bag, which may come in a list of one, as `predict` takes it."""
-    if not (isinstance(row, list | tuple) and row and np.ndim(row[0]) == 2):
-        return row
-    if len(row) > 1:
-        raise ValueError(f"row holds {len(row):,} bags. Pass one, such as bags[0].")
-    return row[0]
 
 
 def size_text(model: RuleModel) -> str:
@@ -294,13 +283,25 @@ def rule_tip(model: RuleModel, index: int, rule: Rule) -> str:
     return shorten(f"Rule {index + 1}: {model.rule_text(rule)}", _LONGEST_TIP)
 
 
-def rule_facts(index: int, rule: Rule) -> dict[str, Any]:
+def rule_facts(model: RuleModel, index: int, rule: Rule) -> dict[str, Any]:
+    head = head_facts(model, rule)
+    for key in head.keys() & {"points", "probabilities"}:
+        head[key] = {key_text(name): figure for name, figure in head[key].items()}
+    if rule.conclusion is not None:
+        head["conclusion"] = key_text(rule.conclusion)
+    evidence = rule.evidence
     return {
         "number": index + 1,
         "pattern": str(rule.pattern),
-        "points": {key_text(name): gain for name, gain in rule.points.items()},
-        "rows": None if rule.evidence is None else rule.evidence.rows,
-        "precision": rule.precision,
+        **head,
+        "rows": evidence and evidence.rows,
+        **(
+            {"mean": evidence and evidence.mean}
+            if model.is_amount
+            else {"precision": rule.precision}
+        ),
+        "contrary": bool(model.contrary(rule)),
+        "locked": rule.locked,
     }
 
 
@@ -308,7 +309,8 @@ def evidence_facts(evidence: Evidence | None) -> dict[str, Any]:
     if evidence is None:
         return {}
     counts = {key_text(name): count for name, count in evidence.counts.items()}
-    return {"rows": evidence.rows, "counts": counts}
+    figures = {"counts": counts} if evidence.mean is None else {"mean": evidence.mean}
+    return {"rows": evidence.rows, **figures}
 
 
 def key_text(name: OutputName) -> str:

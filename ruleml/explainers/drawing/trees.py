@@ -12,10 +12,10 @@ from ruleml.explainers.drawing.subject import (
     Subject,
     evidence_facts,
     key_text,
-    one_bag,
     rule_facts,
     rule_tip,
 )
+from ruleml.explainers.drawing.trace import one_bag
 from ruleml.explainers.drawing.wording import (
     name_text,
     pattern_text,
@@ -26,6 +26,7 @@ from ruleml.explainers.drawing.wording import (
 from ruleml.explainers.influence import node_means
 from ruleml.kernels.subtrees import add_up_subtrees
 from ruleml.model import Evidence, Pattern, Tree
+from ruleml.model.amounts import amount_text
 from ruleml.model.literals import count_text, percent_text
 
 _MOST_LEAF_HEADS = 3
@@ -64,10 +65,13 @@ def describe_tree(subject: Subject, tree: Tree, deepest: int, budget: int) -> Di
     reading = "Follow the conditions that hold, from left to right. The leaf decides."
     notes = [outline.left_out("the splits matter most")]
     if len(model.groups) > 1:
-        reading = f"Each tree gives a row the points of one leaf. {subject.decision_text()}"
+        gift = "amount" if model.is_amount else "points"
+        reading = f"Each tree gives a row the {gift} of one leaf. {subject.decision_text()}"
         others = len(model.rules) - sum(len(model.groups[place].rules) for place in groups)
         notes.insert(0, f"This is tree {which + 1:,} of {len(groups):,}.")
         notes += [f"Left out: {count_text(others, 'rule')} outside the trees."] * bool(others)
+    if model.is_amount:
+        reading += f" The start is {amount_text(model, model.outputs[0].start)}."
     keys = [Key("flow", f"the wider, the more {subject.unit}s")] if edges and rows[0] else []
     if any(edge.dashed for edge in edges):
         keys.append(Key("dashed", "the rest of the row's path, in one step"))
@@ -189,6 +193,11 @@ class _Outline:
         np.add.at(counts, (np.repeat(slots, np.diff(heads.starts)), heads.outputs), weights)
         for place, parent in reversed(list(self.parents.items())[1:]):
             counts[drawn[parent]] += counts[drawn[place]]
+        if tree.means is not None:
+            sums = np.zeros(tree.n_nodes)
+            sums[tree.leaves] = rows[tree.leaves] * tree.means
+            sums = _subtree_sums(tree, sums)
+            return {p: Evidence(rows[p], {}, sums[p] / rows[p] if rows[p] else None) for p in drawn}
         return {
             place: Evidence(rows[place], dict(zip(tree.outputs, counts[slot], strict=True)))
             for place, slot in drawn.items()
@@ -203,9 +212,16 @@ class _Outline:
 def _end_leaf(subject: Subject, node: Node, index: int) -> None:
     """Say what a leaf gives: the answer if its tree is the whole model, or else points."""
     rule = subject.model.rules[index]
-    node.tip, node.facts["rules"] = rule_tip(subject.model, index, rule), [rule_facts(index, rule)]
+    node.tip, node.facts["rules"] = (
+        rule_tip(subject.model, index, rule),
+        [rule_facts(subject.model, index, rule)],
+    )
     label = [[Span(f"rule {index + 1:,}", MUTED)]]
-    if len(subject.model.groups) == 1:
+    if not subject.model.has_points:
+        chosen, node.ending = list(rule.points), [subject.head_text(rule, _MOST_LEAF_HEADS), label]
+        if rule.conclusion is not None:
+            node.facts["output"] = key_text(rule.conclusion)
+    elif len(subject.model.groups) == 1:
         chosen = subject.model.answer_for(rule.points)
         node.ending = [subject.answer_text(chosen), label]
         node.facts["output"] = " + ".join(map(key_text, chosen))

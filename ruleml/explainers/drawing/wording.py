@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import assert_never
 
 from ruleml.data.columns import Value
 from ruleml.explainers.drawing.diagram import NEW_LINE, Phrase, Span, Text
 from ruleml.explainers.drawing.palette import MUTED
 from ruleml.model import (
     Condition,
+    Contains,
     Helper,
     InstanceCount,
     Interval,
@@ -16,8 +18,10 @@ from ruleml.model import (
     Pattern,
     Presence,
     ScoreTest,
+    Special,
+    Truth,
 )
-from ruleml.model.conditions import LARGEST_SHOWN_SET
+from ruleml.model.column_conditions import LARGEST_SHOWN_SET
 from ruleml.model.literals import count_text, is_bare_value, value_text
 
 _LONGEST_NAME = 80
@@ -113,15 +117,24 @@ def _condition(condition: Condition, alone: bool, whole: bool) -> list[Phrase]:
         test = f" {'>' if condition.above else '≤'} {number(condition.points)}"
         return [[Span(f"score of {name_text(condition.output)}"), Span(test, bold=True)]]
     name = Span(name_text(condition.column))
-    if isinstance(condition, Presence):
-        return [[name, Span(" is missing" if condition.missing else " is present", bold=True)]]
-    if isinstance(condition, Interval):
-        spans = _interval(condition, name)
-    elif isinstance(condition, Membership):
-        fits = whole and condition.size <= LARGEST_SHOWN_SET
-        spans = _membership(condition, name, condition.size if fits else _MOST_VALUES)
-    else:
-        spans = [name, Span(f" is {value_text(condition.value)}", bold=True)]
+    match condition:
+        case Presence():
+            return [[name, Span(" is missing" if condition.missing else " is present", bold=True)]]
+        case Interval():
+            spans = _interval(condition, name)
+        case Special() if condition.size == 1:
+            code = value_text(condition.values[0])
+            spans = [name, Span(f" is {'not ' * condition.negated}{code}", bold=True)]
+        case Membership() | Special():
+            fits = whole and condition.size <= LARGEST_SHOWN_SET
+            spans = _membership(condition, name, condition.size if fits else _MOST_VALUES)
+        case Truth():
+            spans = [name, Span(f" is {value_text(condition.value)}", bold=True)]
+        case Contains():
+            verb = "does not contain" if condition.negated else "contains"
+            spans = [name, Span(f" {verb} {value_words(condition.phrase)}", bold=True)]
+        case _:
+            assert_never(condition)
     if not condition.or_missing:
         return [spans]
     if alone:
@@ -130,7 +143,7 @@ def _condition(condition: Condition, alone: bool, whole: bool) -> list[Phrase]:
 
 
 def _interval(interval: Interval, name: Span) -> list[Span]:
-    texts = [value_text(bound) for bound in interval.bounds]
+    texts = [shorten(value_text(bound)) for bound in interval.bounds]
     upper = Span(f" {'≤' if interval.high_closed else '<'} {texts[-1]}", bold=True)
     if interval.is_point:
         return [name, Span(f" = {texts[0]}", bold=True)]
@@ -141,7 +154,7 @@ def _interval(interval: Interval, name: Span) -> list[Span]:
     return [Span(f"{texts[0]} {'≤' if interval.low_closed else '<'} ", bold=True), name, upper]
 
 
-def _membership(membership: Membership, name: Span, most: int) -> list[Span]:
+def _membership(membership: Membership | Special, name: Span, most: int) -> list[Span]:
     listed = ", ".join(shorten(value_text(value)) for value in membership.values[:most])
     if len(membership.values) == 1:
         return [name, Span(f" {'≠' if membership.negated else '='} {listed}", bold=True)]

@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ruleml.data.amounts import read_amounts
 from ruleml.data.atomic import FilePath, write_file
-from ruleml.data.target import Target, learn_target
+from ruleml.data.target import learn_target
 from ruleml.explainers.drawing import draw
 from ruleml.explainers.drawing.subject import Subject, size_text
 from ruleml.explainers.drawing.wording import name_text, pattern_text
 from ruleml.explainers.evaluation import evaluate
 from ruleml.explainers.importance import importances
 from ruleml.explainers.influence import counting
-from ruleml.explainers.reporting.errors import count_errors
+from ruleml.explainers.reporting.errors import Errors, amount_errors, count_errors
 from ruleml.explainers.reporting.pages import render
 from ruleml.explainers.rows import explain
 from ruleml.model import Decision, RuleGroup, RuleModel, Tree, model_of
+from ruleml.model.column_conditions import LARGEST_SHOWN_SET
 from ruleml.model.comments import contrary_text
-from ruleml.model.conditions import LARGEST_SHOWN_SET
 from ruleml.model.matcher import Rows
 
 _MOST_RULES = 2000
@@ -71,7 +72,7 @@ def report(
     # Importances are those of training, as in the picture, unless the model was typed in.
     weighed_on = None if model.evidence else data
     rules = _rule_table(subject, importances(model, weighed_on, by="rule"), data, y)
-    target = None if y is None else learn_target(y, model.classes if model.multilabel else None)
+    errors, answers = _errors(model, data, y, positions)
     page = render(
         "report.html",
         subject=subject,
@@ -83,8 +84,8 @@ def report(
         weighed_on_data=weighed_on is not None,
         rules=rules,
         n_rows=data and data.n_rows,
-        errors=count_errors(model, data, target) if data and target else None,
-        cases=_cases(subject, data, target, positions),
+        errors=errors,
+        cases=_cases(model, data, answers, positions),
         text=str(model) if len(rules) == len(model.rules) and not _has_long_set(model) else "",
     )
     write_file(path, page)
@@ -118,14 +119,17 @@ def _rule_table(
         {
             "number": index + 1,
             "body": pattern_text(rule.pattern, whole=True),
-            "heads": subject.heads_text(rule.points, _MOST_HEADS),
+            "heads": subject.head_text(rule, _MOST_HEADS),
             "strongest": max(map(abs, rule.points.values()), default=0),
             "outputs": [model.output_index[name] for name in rule.points],
             "columns": rule.pattern.columns,
             "importance": ranking[index],
             "rows": rule.evidence and rule.evidence.rows,
             "precision": rule.precision,
-            "remark": "; ".join(filter(None, [contrary_text(model, rule), rule.note])),
+            "mean": rule.evidence and rule.evidence.mean,
+            "remark": "; ".join(
+                filter(None, [contrary_text(model, rule), "locked" * rule.locked, rule.note])
+            ),
         }
         for index, rule in zip(indices, rules, strict=True)
     ]
@@ -140,10 +144,8 @@ def _rule_table(
         return [line | {"covered": covered[i]} for line, i in zip(table, places, strict=True)]
     records = evaluate(measured, data, y).iloc[places].itertuples()
     for line, record in zip(table, records, strict=True):
-        line["covered"], line["right"] = (
-            record.rows,
-            None if np.isnan(record.precision) else record.precision,
-        )
+        figure = record.mean if model.is_amount else record.precision
+        line["covered"], line["measured"] = record.rows, None if np.isnan(figure) else figure
         line["remark"] = "; ".join(filter(None, [line["remark"], "" if alone else record.remark]))
     return table
 
@@ -155,19 +157,34 @@ def _has_long_set(model: RuleModel) -> bool:
 
 def _only_trees(model: RuleModel) -> bool:
     trees = all(isinstance(group, Tree) for group in model.groups)
-    return trees and model.is_summarised and model.decision is not Decision.FIRST_POSITIVE
+    return (
+        trees
+        and model.is_summarised
+        and model.has_points
+        and model.decision is not Decision.FIRST_POSITIVE
+    )
+
+
+def _errors(
+    model: RuleModel, data: Rows | None, y: Any, positions: list[int]
+) -> tuple[Errors | None, list[Any]]:
+    """The errors, and the true answers at the positions, if they are known."""
+    if data is None or y is None:
+        return None, [None] * len(positions)
+    if model.is_amount:
+        actual = read_amounts(y, data.n_rows)
+        return amount_errors(actual, model.predict(data)), actual[positions].tolist()
+    target = learn_target(y, model.classes if model.multilabel else None)
+    found = [[target.classes[i] for i in sorted(target.matrix[[p]].indices)] for p in positions]
+    answers = [tuple(names) if model.multilabel else names[0] for names in found]
+    return count_errors(model, data, target), answers
 
 
 def _cases(
-    subject: Subject, data: Rows | None, target: Target | None, positions: list[int]
+    model: RuleModel, data: Rows | None, answers: list[Any], positions: list[int]
 ) -> list[dict[str, Any]]:
-    explanations = explain(subject.model, data) if positions else []
+    explanations = explain(model, data) if positions else []
     return [
-        {
-            "position": position,
-            "explanation": explanations[position],
-            "actual": target
-            and tuple(target.classes[i] for i in sorted(target.matrix[[position]].indices)),
-        }
-        for position in positions
+        {"position": position, "explanation": explanations[position], "actual": answer}
+        for position, answer in zip(positions, answers, strict=True)
     ]

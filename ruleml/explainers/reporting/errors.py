@@ -7,10 +7,12 @@ from scipy import sparse
 
 from ruleml.data.target import Label, Target
 from ruleml.model import RuleModel
+from ruleml.model.literals import figure_text
 from ruleml.model.matcher import Rows
 
 _MOST_IN_MATRIX = 12
 _MOST_MISTAKES = 15
+_ERROR_DIGITS = 4
 
 
 class Tally(NamedTuple):
@@ -25,7 +27,7 @@ class Tally(NamedTuple):
 class Errors(NamedTuple):
     """`matrix` counts each actual and predicted pair of few classes; many have `mistakes`."""
 
-    headlines: list[tuple[float, str]]
+    headlines: list[tuple[str, str]]  # figures, and what they are
     tallies: list[Tally]
     matrix: list[list[int]]
     mistakes: list[tuple[Label, Label, int]]
@@ -40,21 +42,25 @@ def count_errors(model: RuleModel, data: Rows, target: Target) -> Errors:
     if model.multilabel:
         given = sparse.csr_array(answers)
     else:
-        given = _flags([places[answer] for answer in answers.tolist()], len(names))
+        given = _flags([places.get(a, len(names)) for a in answers.tolist()], len(names) + 1)[
+            :, :-1
+        ]
     actual, predicted, right = (m.sum(axis=0) for m in (truth, given, truth.multiply(given)))
     tallies = list(map(Tally, names, actual.tolist(), predicted.tolist(), right.tolist()))
     if model.multilabel:
         wrong = abs(truth - given).sum(axis=1)
         flagged = actual.sum() + predicted.sum()
         headlines = [
-            (2 * right.sum() / flagged if flagged else 1.0, "micro-F1"),
-            (1 - wrong.mean() / len(names), "of label answers right"),
-            (np.mean(wrong == 0), "with every label right"),
+            (f"{2 * right.sum() / flagged if flagged else 1.0:.1%}", "micro-F1"),
+            (f"{1 - wrong.mean() / len(names):.1%}", "of label answers right"),
+            (f"{np.mean(wrong == 0):.1%}", "with every label right"),
         ]
         return Errors(headlines, tallies, [], [])
     headlines = [
-        (right.sum() / data.n_rows, "accuracy"),
-        (actual.max() / data.n_rows, "by always giving the commonest class"),
+        (f"{right.sum() / data.n_rows:.1%}", "accuracy"),
+        (f"{actual.max() / data.n_rows:.1%}", "by always giving the commonest class"),
+        (f"{predicted.sum() - right.sum():,}", "wrong"),
+        *[(f"{data.n_rows - predicted.sum():,}", "undecided")] * model.abstains,
     ]
     confusion = sparse.coo_array(truth.T @ given)
     if len(names) <= _MOST_IN_MATRIX:
@@ -62,6 +68,20 @@ def count_errors(model: RuleModel, data: Rows, target: Target) -> Errors:
     cells = sorted(zip(-confusion.data, confusion.row, confusion.col, strict=True))
     mistakes = [(names[a], names[b], -int(count)) for count, a, b in cells if a != b]
     return Errors(headlines, tallies, [], mistakes[:_MOST_MISTAKES])
+
+
+def amount_errors(actual: np.ndarray, predicted: np.ndarray) -> Errors:
+    """Errors in the target's unit, beside those of the best constant."""
+    residuals = actual - predicted
+    sizes = {
+        "mean absolute error": np.abs(residuals).mean(),
+        "by always giving the median": np.abs(actual - np.median(actual)).mean(),
+        "root mean squared error": np.sqrt(np.mean(residuals**2)),
+    }
+    headlines = [(figure_text(size, _ERROR_DIGITS), meaning) for meaning, size in sizes.items()]
+    if np.ptp(actual):
+        headlines.append((f"{1 - np.mean(residuals**2) / actual.var():.3f}", "R²"))
+    return Errors(headlines, [], [], [])
 
 
 def _flags(places: list[int], width: int) -> Any:

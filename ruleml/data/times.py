@@ -1,0 +1,53 @@
+"""Times of day, durations and calendar periods, from a user's values to their float64 form.
+
+Each function returns None for a value that is something else.
+"""
+
+import re
+from datetime import time, timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ruleml.data.columns import to_number
+
+_CLOCK = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?")
+# As the printout writes a duration, or as Python and pandas do. pandas alone would read "5" too.
+_DURATION = re.compile(
+    r"-?([0-9]+(\.[0-9]+)? (day|hour|minute|second)s? ?)+"
+    r"|(-?[0-9]+ days?,? \+?)?[0-9]+:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?"
+)
+
+
+def read_clock(text: str) -> time | None:
+    """From text such as "9:30" or "18:15:30.5"."""
+    if not _CLOCK.fullmatch(text):
+        return None
+    try:
+        return time.fromisoformat(text if text[2] == ":" else f"0{text}")
+    except ValueError:
+        return None
+
+
+def time_number(value: Any) -> float | None:
+    clock = read_clock(value) if isinstance(value, str) else value
+    return to_number(clock) if isinstance(clock, time) and clock.tzinfo is None else None
+
+
+def duration_number(value: Any) -> float | None:
+    if isinstance(value, np.timedelta64) or (isinstance(value, str) and _DURATION.fullmatch(value)):
+        try:
+            value = pd.Timedelta(value)
+        except (ValueError, OverflowError):  # months and years have no fixed length
+            return None
+    if isinstance(value, pd.Timedelta):
+        return float(microseconds(np.array([value.to_timedelta64()]))[0])
+    return to_number(value) if isinstance(value, timedelta) else None
+
+
+def microseconds(raw: np.ndarray) -> np.ndarray:
+    """NumPy's instants or durations. Thresholds are whole, so a half stands for any finer part."""
+    whole = raw.astype(f"{raw.dtype.kind}8[us]")
+    finer = 0.5 * (whole != raw) if np.datetime_data(raw.dtype)[0] == "ns" else 0.0
+    return np.where(np.isnat(whole), np.nan, whole.view(np.int64) + finer)

@@ -1,0 +1,30 @@
+"""The layout of SQL expressions."""
+
+from collections.abc import Callable
+
+from ruleml.exporters.dialects import indented
+
+# Engines limit the depth of an expression and the arguments of a call, so long lists are split.
+MOST_OPERANDS = 50
+
+
+def nested(operands: list[str], join: Callable[[list[str]], str]) -> str:
+    """Join operands, a few at a time. A single one is left as it is."""
+    while len(operands) > 1:
+        starts = range(0, len(operands), MOST_OPERANDS)
+        parts = [operands[start : start + MOST_OPERANDS] for start in starts]
+        operands = [join(part) if len(part) > 1 else part[0] for part in parts]
+    return operands[0]
+
+
+def select(columns: dict[str, str], first: str = "") -> str:
+    items = [first] * bool(first) + [f"{sql} AS {name}" for name, sql in columns.items()]
+    return "SELECT\n" + indented(",\n".join(items))
+
+
+def case_of(lines: list[str]) -> str:
+    return "CASE\n" + indented("\n".join(lines)) + "\nEND"
+
+
+def bracket(sql: str) -> str:
+    return f"(\n{indented(sql)}\n)"
