@@ -225,11 +225,14 @@ def _concluding_model(rng, shape, seed, schema, classes, sources, fields):
         shares = {name: rng.choice([0, 0.05, 0.123456]) for name in named}
         return shares | ({answer: rng.choice([0.3, 0.75])} if answer in classes and named else {})
 
+    def evidence(answer):
+        return Evidence(40, {answers[0] if answer is None else answer: rng.randint(10, 40)})
+
     if shape != "undecided" and (shape == "concluding" or seed % 2):
-        sources.append(Rule(Pattern(), {}, Evidence(40, {classes[0]: 30})))
+        sources.append(Rule(Pattern(), {}))
     picks = [rng.choice([*answers, *[None] * (shape == "undecided")]) for _ in sources]
     rules = [
-        Rule.concluding(r.pattern, answer, stated(answer), r.evidence, r.note, r.locked)
+        Rule.concluding(r.pattern, answer, stated(answer), evidence(answer), r.note, r.locked)
         for r, answer in zip(sources, picks, strict=True)
     ]
     group = RuleGroup(rules, first_match=True)

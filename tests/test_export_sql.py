@@ -133,9 +133,19 @@ def test_a_bushy_tree_stays_within_sqlites_parser():
     assert [row[-1] for row in ask_sqlite(query, X)[1]] == model.predict(X).tolist()
 
 
-@pytest.mark.parametrize("dialect", ["postgres", "spark"])
-def test_the_server_dialects_parse_as_one_select(dialect):
+@pytest.mark.parametrize(
+    ("dialect", "refused"),
+    [
+        ("postgres", ["words", "bag_words"]),
+        ("spark", ["words", "bag_words", "clocks", "clock_tree", "durations"]),
+    ],
+)
+def test_the_server_dialects_parse_as_one_select(dialect, refused):
     for shape in SHAPES:
+        if shape in refused:
+            with pytest.raises(ValueError, match="export cannot run"):
+                export(random_model(shape), "sql", dialect=dialect)
+            continue
         [query] = sqlglot.parse(export(random_model(shape), "sql", dialect=dialect), dialect)
         assert isinstance(query, sqlglot.exp.Select)
 

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from ruleml.data.atomic import replacing
 from ruleml.model import RuleModel, file_format, storage
 from tests.models import NEW_SHAPES, edge_data, random_model
 
-# Files as each format version wrote them, beside their printouts. They never change.
+# Files as each format version wrote them, beside their printouts and what that release
+# answered for them. They never change.
 FIXTURES = Path(__file__).parent / "saved_models"
 
 
@@ -20,27 +22,34 @@ def saved(tmp_path):
     return tmp_path / "model.json"
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v1/*.json")), ids=lambda path: path.stem)
-def test_version_1_files_and_printouts_answer_as_they_did(path):
-    recorded = json.loads((FIXTURES / "answers_of_0.1.json").read_text(encoding="utf-8"))[path.stem]
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_files_and_printouts_of_every_version_answer_as_they_did(path):
+    recorded = json.loads((FIXTURES / f"{path.parent.name}_answers.json").read_bytes())[path.stem]
     loaded = ruleml.load(path)
     parsed = ruleml.parse(path.with_suffix(".txt").read_text(encoding="utf-8"))
     for model in (loaded, parsed, ruleml.parse(loaded.to_text())):
         data = edge_data(model, 8)
         assert model.predict(data).tolist() == recorded["answers"]
-        np.testing.assert_allclose(model.predict_proba(data), recorded["probabilities"], atol=1e-11)
-        assert [str(rule) for rule in model.rules] == [str(rule) for rule in loaded.rules]
+        if not model.is_amount:
+            probabilities = model.predict_proba(data)
+            np.testing.assert_allclose(probabilities, recorded["probabilities"], atol=1e-11)
+        assert [*map(model.rule_text, model.rules)] == [*map(loaded.rule_text, loaded.rules)]
+        assert declarations(model) == declarations(loaded)
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v2/*.json")), ids=lambda path: path.stem)
-def test_version_2_files_and_printouts_are_one_model(path):
-    loaded = ruleml.load(path)
-    parsed = ruleml.parse(path.with_suffix(".txt").read_text(encoding="utf-8"))
-    assert [*map(parsed.rule_text, parsed.rules)] == [*map(loaded.rule_text, loaded.rules)]
-    for field in ("decision", "link", "classes", "odds", "unit", "separator", "target"):
-        assert getattr(parsed, field) == getattr(loaded, field)
-    data = edge_data(loaded, 50)
-    assert parsed.predict(data).tolist() == loaded.predict(data).tolist()
+def declarations(model):
+    columns = {replace(column, categories=()) for column in model.schema.columns}
+    return (
+        model.decision,
+        model.link,
+        model.target,
+        model.odds,
+        model.unit,
+        model.separator,
+        columns,
+    )
 
 
 def test_a_version_1_file_is_saved_again_as_the_present_version(tmp_path):

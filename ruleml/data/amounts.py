@@ -12,7 +12,9 @@ from ruleml.data.sources import foreign_frame
 def read_amounts(y: Any, n_rows: int) -> np.ndarray:
     """One finite float64 a row."""
     frame = foreign_frame(y)
-    given = np.asarray(y if frame is None else frame.to_pandas())
+    # In a list, NumPy would turn the numbers beside one text into texts.
+    dtype = object if isinstance(y, list | tuple) else None
+    given = np.asarray(y if frame is None else frame.to_pandas(), dtype)
     given = given[:, 0] if given.shape[1:] == (1,) else given
     if given.shape != (n_rows,) or not n_rows:
         raise ValueError(

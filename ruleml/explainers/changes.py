@@ -170,7 +170,7 @@ def _moves(column: Column, ranges: Ranges, value: float) -> list[tuple[float, fl
             usual = PERIODS_A_YEAR[kind]
         case _:
             assert_never(kind)
-    if not np.isfinite(value):
+    if not np.isfinite(value) or value in column.special:
         return [(other, 1.0) for other in ranges.least.tolist()] + to_missing
     values = np.clip(value, ranges.least, ranges.greatest)
     values = values[values != value]

@@ -100,10 +100,11 @@ def _ranges(
             pass
         case _:
             assert_never(kind)
-    # Each special value is a range of its own.
-    boundaries = boundaries | {(float(v), side) for v in column.special for side in (False, True)}
+    if not only_plain:  # each special value is a range of its own
+        boundaries = boundaries | {(float(v), out) for v in column.special for out in (False, True)}
     if not boundaries:
-        return np.zeros(1), np.zeros(1)
+        anything = np.array([max([-1, *column.special]) + 1.0])
+        return anything, anything
     least, greatest = [], []
     ends = [first_end, *sorted(boundaries), last_end]
     for (low, low_is_out), (high, high_is_in) in pairwise(ends):
@@ -113,6 +114,10 @@ def _ranges(
         else:
             first = _beside(low, high, kind) if low_is_out else low
             last = high if high_is_in else _beside(high, low, kind)
+        while only_plain and first in column.special and first < last:
+            first = first + unit if unit else _beside(first, high, kind)
+        while only_plain and last in column.special and first < last:
+            last = last - unit if unit else _beside(last, low, kind)
         first, last = (last if math.isinf(first) else first), (first if math.isinf(last) else last)
         if first <= last and not (only_plain and first in column.special):
             least.append(first)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import assert_never
 
-from ruleml.data.columns import Value
+from ruleml.data.columns import Category, Value
 from ruleml.exporters.conditions import Test, categories, comparisons, count_comparisons, iso_text
 from ruleml.exporters.names import Names, refuse_characters, slug
 from ruleml.exporters.plan import Plan
@@ -25,6 +25,8 @@ from ruleml.model import (
 
 # Each stage takes two levels of salience, between those of the bookkeeping and the decision.
 _FIRST_STAGE, _DECISION = -1100, -9000
+# CLIPS takes minutes to load thousands of alternatives in a pattern, so long sets become facts.
+_MOST_ALTERNATIVES = 50
 _MOST_STAGES = (_FIRST_STAGE - _DECISION) // 2
 
 
@@ -35,12 +37,14 @@ def write_clips(plan: Plan) -> str:
             f"The model's groups wait for each other in {plan.n_stages:,} stages, and CLIPS has "
             f"salience for {_MOST_STAGES:,}. Export it to Prolog or Python."
         )
+    writer = _Elements(plan)
     return plan.render(
         "clips.clp",
         literal=_literal,
         literals=lambda values: "".join(f" {_literal(value)}" for value in values),
         shown=lambda value: _literal(value if str(value).isprintable() else "..."),
-        elements=_Elements(plan).of,
+        elements=writer.of,
+        sets=writer.sets,
         salience=lambda section: _FIRST_STAGE - 2 * section.stage,
         decision_salience=_DECISION,
     )
@@ -52,6 +56,8 @@ class _Elements:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.prefix = plan, plan.prefix
         self.owner = "(case ?case) (instance ?instance)" if plan.model.bags else "(case ?case)"
+        # A number for each long set of the rules written so far.
+        self.sets: dict[tuple[Category, ...], int] = {}
         names = Names(["case", "instance"])
         self.variables = {c.name: f"?{names.add(slug(c.name))}" for c in plan.columns}
 
@@ -83,6 +89,13 @@ class _Elements:
     def _known(self, condition: Interval | Membership | Truth | Presence | Contains) -> str:
         """A test that a missing value passes is written as: no known value fails it."""
         fact = f"{self.prefix}known {self.owner} (name {_literal(condition.column)})"
+        if isinstance(condition, Membership) and condition.size > _MOST_ALTERNATIVES:
+            x = self.variables[condition.column]
+            number = self.sets.setdefault(tuple(categories(condition)), len(self.sets) + 1)
+            member = f"({self.prefix}ruleml-member (set {number}) (value {x}))"
+            member = member if condition.negated == condition.or_missing else f"(not {member})"
+            both = f"({fact} (value {x})) {member}"
+            return f"(not (and {both}))" if condition.or_missing else both
         if not isinstance(condition, Presence):
             fact += f" (value {self._constraint(condition, condition.or_missing)})"
         return f"(not ({fact}))" if condition.or_missing else f"({fact})"

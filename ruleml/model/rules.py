@@ -133,7 +133,8 @@ class Rule:
         """A rule that gives an answer outright: a class, a tuple of labels, or None for undecided.
 
         `probabilities` go by class or label, and are kept to millionths. The answer's score becomes
-        1, which is how everything that runs scores also runs these rules.
+        1, which is how everything that runs scores also runs these rules. For a tuple of labels,
+        `evidence` counts the rows that have just that set under the tuple.
 
         >>> print(Rule.concluding(Pattern(), "flu", {"flu": 0.9, "cold": 0.075}))
         Otherwise: flu (90%, 7.5% cold)

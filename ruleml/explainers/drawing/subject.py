@@ -8,6 +8,7 @@ import numpy as np
 
 from ruleml.explainers.drawing import palette
 from ruleml.explainers.drawing.diagram import (
+    NEW_LINE,
     Bars,
     Diagram,
     Edge,
@@ -104,7 +105,7 @@ class Subject:
         above, otherwise = (self.name(output.name, full=True) for output in self.model.answers)
         sentence = cutoff_sentence(self.model, above, otherwise)
         if self.model.odds:
-            sentence += f" The odds of {above} are {odds_text(self.model.odds)}."
+            sentence += f" The odds for the first are {odds_text(self.model.odds)}."
         return sentence
 
     def tag(self, name: OutputName, bold: bool = False) -> Phrase:
@@ -124,7 +125,7 @@ class Subject:
             return [[Span(self.figure(rule), INK, True)]]
         if not self.model.concludes:
             return self.heads_text(rule.points, most)
-        return [*self.answer_text(list(rule.points)), *self.stated_text(rule)]
+        return [*self.answer_text(list(rule.points)), NEW_LINE, *self.stated_text(rule)]
 
     def stated_text(self, rule: Rule) -> list[Phrase]:
         """The percentages that a rule states, as in "97%, 3% cold"."""
@@ -198,9 +199,8 @@ class Subject:
         if mark := contrary_text(self.model, rule, self.name):
             details.append(words(shorten(mark, 160), WARNING, bold=True))
         if rule.locked or rule.note:
-            details.append(
-                [*words("locked" * rule.locked, INK, True), *words(shorten(rule.note, 160))]
-            )
+            lock = ("locked:" if rule.note else "locked") * rule.locked
+            details.append([*words(lock, INK, True), *words(shorten(rule.note, 160))])
         if self.trace is not None and reached and rule.pattern:
             tick = Span("✓" if active else "✗", INK, True)
             details.append([[tick], *self.trace.found(rule, active, self.name)])

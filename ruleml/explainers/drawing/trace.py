@@ -7,7 +7,8 @@ import numpy as np
 
 from ruleml.data.bags import Bags
 from ruleml.data.sources import one_row
-from ruleml.explainers.drawing.diagram import Text
+from ruleml.explainers.drawing.diagram import Span, Text
+from ruleml.explainers.drawing.palette import MUTED
 from ruleml.explainers.drawing.wording import name_text, number, value_words, values_line, words
 from ruleml.explainers.outcome import outcome_of, shared_values
 from ruleml.model import (
@@ -53,6 +54,7 @@ class Trace:
         if counted and isinstance(self.data, Bags):
             counts = np.bitwise_count(cover(counted, self.data.instances)).sum(axis=1)
             whole = count_text(self.data.instances.n_rows, "instance")
+            text[-1:] = [[*phrase, Span(",", MUTED)] for phrase in text[-1:]]
             text += words(f"{' and '.join(f'{count:,}' for count in counts)} of the bag's {whole}")
         return text
 
