@@ -9,6 +9,9 @@ import pytest
 import ruleml
 from ruleml.model import Decision, Link, Odds, Pattern, Rule, RuleGroup
 from ruleml.model.parsing import ParseError
+from tests import engines
+from tests.models import edge_data, true_answers
+from tests.test_draw import assert_tidy, first_row, page_of
 
 DIAGNOSIS = """\
 disease: 3 classes, 2 rules, 3 conditions
@@ -228,3 +231,39 @@ def test_a_slip_is_placed_and_named(text, old, new, line, message):
 def test_parts_that_do_not_belong_together_are_refused(text, fields, message):
     with pytest.raises(ValueError, match=message):
         replace(ruleml.parse(text), **fields)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The first rule that matches decides.\nClasses: a, b",
+        "The first rule that matches decides.\nLabels: a, b",
+        "The first rule that matches decides.\nOtherwise: a",
+        "if income > 0 then undecided (60% a, 40% b)\nOtherwise: b",
+        "Start at -0.25\nUnit: 0.05",
+        "Multiply the start by the factors of the rules that count.\nStart at 7",
+        "Start at 7\n×0 if income > 0\n×1 always",
+        "Otherwise: only",
+        "Above -2 is {a}, otherwise {}\nLabels: a, b\nLabel sets: {a}, {}\n-3 if income > 0",
+        "Above 1 is a\nClasses: a, b\nTake the first rule that matches\n+2 if income > 0\n0 always",
+        "Above 0 is 1, otherwise 0.\nHelpers: [h]\n+1 for [h] if income > 0\n"
+        "Add every rule that matches\n+1 if score of [h] > 0",
+        "if at least 2 instances have income > 0 then a (80%)\nClasses: a, b",
+        "Unit: 10\n+20 if at least 2 instances have income > 0",
+    ],
+)
+def test_the_smallest_and_oddest_models_work_everywhere(text, tmp_path):
+    model = ruleml.parse(text)
+    X = edge_data(model, 12)
+    ruleml.save(model, tmp_path / "a.json")
+    for copy in (ruleml.parse(str(model)), ruleml.load(tmp_path / "a.json")):
+        assert str(copy) == str(model)
+        assert copy.predict(X).tolist() == model.predict(X).tolist()
+    assert model.bags or len(model.predict(X[:0])) == 0
+    assert len(model.to_frame()) == len(model.rules)
+    ruleml.report(model, tmp_path / "a.html", X, true_answers(model, X), cases=3)
+    assert_tidy(page_of(model, first_row(model)))
+    if not (model.bags or model.multilabel or model.is_amount):
+        assert ruleml.consult(model).run(lambda _: "1", str) == model.predict({"income": 1})[0]
+    for engine in (engine for engine in engines.ENGINES if engines.takes(engine, model)):
+        engines.check(engine, model, X)

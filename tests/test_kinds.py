@@ -14,8 +14,10 @@ import pytest
 import ruleml
 from ruleml.data.columns import Column, Kind
 from ruleml.data.words import words_of
+from ruleml.explainers import dialogue
+from ruleml.exporters import plan
 from ruleml.exporters.dialects import DuckDB
-from ruleml.model import Membership
+from ruleml.model import Membership, column_checks
 from ruleml.model.parsing import ParseError, parse_pattern
 from tests import engines
 from tests.engines import ENGINES
@@ -191,6 +193,10 @@ def test_a_bags_own_column_must_not_vary(ages):
     engines.tell_clips(clips, 0, engines.as_records(varying))
     clips.run()
     assert engines.clips_facts(clips, "problem") and not engines.clips_facts(clips, "prediction")
+
+
+def test_every_kind_has_its_examples_and_its_hint():
+    assert set(Kind) == set(column_checks._EXAMPLES) == set(plan._EXAMPLES) == set(dialogue._HINTS)
 
 
 def shops():

@@ -166,15 +166,19 @@ def read_answered(
     if model.is_amount:
         return cases.X, y[names[0]]
     if model.separator:
-        listed_labels = [
-            {tag.strip() for tag in cell.split(model.separator)} for cell in y[names[0]]
-        ]
-        y = pd.DataFrame(
-            [[str(label) in tags for label in model.classes] for tags in listed_labels]
-        )
+        y = _label_flags(y[names[0]], model)
     if model.multilabel:
         return cases.X, y.astype(np.int8).set_axis(list(model.classes), axis=1)
     return cases.X, y[names[0]].astype(type(first))
+
+
+def _label_flags(cells: pd.Series, model: RuleModel) -> pd.DataFrame:
+    """From cells such as "billing;refund", a column for each of the model's labels."""
+    rows = [{label.strip() for label in cell.split(model.separator)} for cell in cells]
+    known = [str(label) for label in model.classes]
+    if unknown := sorted(set().union(*rows) - {"", *known}):
+        say(f"The model has no label {listed(unknown)}, so the scores leave that out.")
+    return pd.DataFrame([[label in row for label in known] for row in rows])
 
 
 def answered_rows(frame: pd.DataFrame, targets: list[str]) -> pd.DataFrame:
