@@ -83,8 +83,8 @@ class Pattern:
 
     Conditions that contradict each other raise ValueError.
 
-    >>> print(Pattern([Interval("x", low=200), Truth("new", True), Interval("x", high=750)]))
-    200 < x <= 750 and new is true
+    >>> print(Pattern([Interval("x", low=200), Presence("y", True), Interval("x", high=750)]))
+    200 < x <= 750 and y is missing
     """
 
     conditions: tuple[Condition, ...]

@@ -69,7 +69,7 @@ class AssociativeClassifier(RuleClassifier):
     >>> X = pd.DataFrame({"sky": ["clear", "cloudy", "storm"] * 20})
     >>> Y = pd.DataFrame({"rain": X["sky"] == "storm", "dark": X["sky"] != "clear"})
     >>> print(*AssociativeClassifier(combine="first").fit(X, Y).model_.rules, sep="\\n")
-    +100 for rain, +100 for dark if sky = "storm"
+    if sky = "storm" then +100 for rain, +100 for dark
     +100 for dark if sky != "clear"
     +0 always
     """
