@@ -8,9 +8,21 @@ import pytest
 import ruleml
 from ruleml.explainers.influence import counting
 from tests.frames import MESSY_RULES, messy_frame
-from tests.models import SHAPES, as_records, edge_data, holds, random_model
+from tests.models import (
+    BODY,
+    DELAY,
+    GRADE,
+    SHAPES,
+    as_records,
+    edge_data,
+    holds,
+    random_model,
+    true_answers,
+)
 
 SINGLE = ["binary", "chain", "highest", "list", "tree", "forest", "pairwise"]
+SINGLE += ["cut_off", "cut_off_chain", "concluding", "undecided", "rule_set", "concluding_tree"]
+SINGLE += ["ordered", "clocks", "clock_tree", "durations", "words"]
 CASE = {
     "age (years)": 71,
     "income": 900.5,
@@ -32,7 +44,7 @@ def test_explanations_tell_what_the_model_did(shape):
         assert all(holds(c, row, explanation.scores) for r in explanation.rules for c in r.pattern)
         first = model.outputs[0]
         earned = sum(rule.points.get(first.name, 0) for rule in explanation.rules)
-        assert explanation.scores[first.name] == first.start + earned
+        assert not model.has_points or explanation.scores[first.name] == first.start + earned
         assert json.dumps(explanation.to_dict())
         assert str(explanation).startswith("Prediction: ")
 
@@ -58,14 +70,21 @@ def test_the_change_alters_the_decision_and_no_single_value_beats_it(shape):
         model = random_model(shape, seed)
         rows, others = as_records(edge_data(model, 10, seed)), as_records(edge_data(model, 60, 9))
         for row, explanation in zip(rows, ruleml.explain(model, rows), strict=True):
+            # No change is to part of a year, a special value, an unknown grade or a text.
             swaps = [
-                row | {n: v} for other in others for n, v in other.items() if n != "age (years)"
+                row | {n: v}
+                for other in others
+                for n, v in other.items()
+                if n not in ("age (years)", BODY.name)
+                and (n, v)
+                not in [(GRADE.name, "never seen"), *((DELAY.name, s) for s in DELAY.special)]
             ]
             if (model.predict(swaps) != explanation.prediction).any():
                 assert len(explanation.change.values) == 1
             if change := explanation.change:
                 assert model.predict([row | change.values])[0] == change.prediction
                 assert change.prediction != explanation.prediction
+                assert change.values.get(DELAY.name) not in DELAY.special
 
 
 def test_a_change_in_many_columns_is_found_and_is_minimal():
@@ -113,7 +132,7 @@ def test_every_shape_can_be_measured(shape, monkeypatch):
     monkeypatch.setattr("ruleml.explainers.influence._MOST_FIRINGS", 0)  # the smallest blocks
     model = random_model(shape)
     data = model.read(edge_data(model, 300))
-    frame = ruleml.evaluate(model, data, model.predict(data))
+    frame = ruleml.evaluate(model, data, true_answers(model, data))
     assert len(frame) == len(model.rules)
     assert (frame["rows"] == counting(model, data).sum(axis=0)).all()
     for by in ("column", "rule"):
@@ -137,6 +156,51 @@ def test_evaluate_warns_of_a_class_that_the_model_lacks():
 def test_the_data_numbers_a_rule_as_its_sentence_does():
     [reason] = ruleml.explain(ruleml.parse(MESSY_RULES), CASE)[0].to_dict()["reasons"]
     assert reason["rule"] == 3 and reason["text"].startswith("Rule 3 ")
+
+
+def test_rules_that_leave_out_different_rows_are_no_repeats():
+    rules = "-5 if a <= 98\n-5 if b <= 98\n-5 if a < 99"
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (2000, 2)), columns=["a", "b"])
+    model = ruleml.parse(f"Above 0 is yes, otherwise no\n{rules}")
+    assert ruleml.evaluate(model, X, ["yes", "no"] * 1000)["repeats"].tolist() == [[2], [], [0]]
+
+
+def test_a_gap_is_mentioned_although_no_rule_fired():
+    model = ruleml.parse("Above 0 is fraud, otherwise ok\nStart at -40\n+90 if amount > 979")
+    explanation = ruleml.explain(model, {"amount": None})[0]
+    sentence = "amount is missing, so rule 1 (amount > 979) cannot match."
+    assert str(explanation).splitlines()[1:3] == [
+        f"  {sentence}",
+        "Score: -40 at the start, unchanged: not above 0, so y = ok.",
+    ]
+    assert explanation.to_dict()["gaps"] == {"amount": sentence}
+    assert sentence.replace(">", "&gt;") in explanation._repr_html_()
+    assert ruleml.explain(model, {"amount": 5})[0].gaps == {}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_gap_in_a_column_that_is_read_is_mentioned(shape):
+    model = random_model(shape)
+    data = edge_data(model, 12)
+    for explanation, case in zip(ruleml.explain(model, data), as_records(data), strict=True):
+        rows = case if model.bags else [case]
+        lacking = {name for name in model.schema.index for row in rows if name not in row}
+        told = {name for r in explanation.reasons for name, v in r.values.items() if v is None}
+        assert told | set(explanation.gaps) >= lacking
+        assert all(name in lacking for name, text in explanation.gaps.items() if "missing" in text)
+
+
+def test_a_chain_may_predict_a_class_that_is_not_the_likeliest():
+    tests = "Test 1: a? Start at 0\nTest 2: b? Start at 0\n+1 if x > 0\nOtherwise: c"
+    model = ruleml.parse(f"{tests}\nScale: 10\nProbabilities: product")
+    first, second = 1 / (1 + np.exp(0.05)), 1 / (1 + np.exp(-0.05))
+    expected = [first, (1 - first) * second, (1 - first) * (1 - second)]
+    np.testing.assert_allclose(model.predict_proba({"x": 1})[0], expected)
+    explanation = ruleml.explain(model, {"x": 1})[0]
+    assert explanation.headline == "Prediction: b (probability 26%)"
+    assert str(explanation.change) == "It would be c if x were 0."
+    assert "(probability 26%)" in ruleml.draw(model, row={"x": 1}).svg
+    assert ruleml.consult(model).answer(1).prediction == "b"
 
 
 def test_evaluate_points_out_slips():

@@ -2,17 +2,27 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, time, timedelta
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from ruleml.data.columns import Value
-from ruleml.model.literals import column_text, output_text, percent_text, value_text
+from ruleml.model.literals import (
+    UNDECIDED,
+    class_text,
+    column_text,
+    figure_text,
+    label_text,
+    output_text,
+    percent_text,
+    value_text,
+)
 from ruleml.model.rules import Rule
 
 _MOST_PRINTED_REASONS = 25
+_MOST_PRINTED_GAPS = 5
 
 
 @dataclass(frozen=True)
@@ -20,7 +30,8 @@ class Reason:
     """One thing that counted: a rule that fired, a neighbour, a region of a bag.
 
     `index` is the rule's place in `model.rules`, `values` are the row's values that it read,
-    `instances` are places in the bag, and `facts` holds any other figures behind `text`.
+    `instances` are places in the bag, and `facts` holds any other figures behind `text`. For a
+    rule with no points, `head` has its conclusion, its amount or its factor.
     """
 
     text: str
@@ -29,13 +40,15 @@ class Reason:
     values: Mapping[str, Value | None] = field(default_factory=dict)
     instances: Sequence[int] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
+    head: Mapping[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"text": self.text, **self.facts}
         if self.rule is not None:
             points = {output_text(name): gain for name, gain in self.rule.points.items()}
             number = None if self.index is None else self.index + 1  # as in the text
-            record |= {"rule": number, "pattern": str(self.rule.pattern), "points": points}
+            record |= {"rule": number, "pattern": self.rule.pattern.summary()}
+            record |= self.head or {"points": points}
         return _plain(record | {"values": self.values, "instances": self.instances})
 
 
@@ -45,9 +58,11 @@ class Change:
 
     values: Mapping[str, Value | None]
     prediction: Any
+    target: str | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return f"It would be {output_text(self.prediction)} if {values_text(self.values, 'were')}."
+        answer = prediction_text(self.prediction, self.target)
+        return f"It would be {answer} if {values_text(self.values, 'were')}."
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,15 +72,18 @@ class Explanation:
     Attributes
     ----------
     prediction
-        The class or, for multilabel models, the tuple of the labels that apply.
+        The class, the tuple of the labels that apply, the amount, or None for undecided.
     reasons : sequence of Reason
         What counted, in the order in which a reader should take it.
     conclusion : str
         How the reasons add up to the answer.
     scores : mapping
-        The sum for each output.
+        The sum for each output, where rules give points.
     probability : float or None
         That of the predicted class.
+    gaps : mapping
+        For each column that the model reads and in which the row has a gap or a special value, a
+        sentence on what that means.
     """
 
     prediction: Any
@@ -75,6 +93,8 @@ class Explanation:
     probability: float | None = None
     find_change: Callable[[], Change | None] | None = field(default=None, compare=False)
     leaves: Sequence[Rule] = field(default=(), compare=False)
+    gaps: Mapping[str, str] = field(default_factory=dict)
+    target: str | None = None
 
     @property
     def rules(self) -> list[Rule]:
@@ -93,19 +113,26 @@ class Explanation:
 
     @property
     def headline(self) -> str:
-        if isinstance(self.prediction, tuple):
-            return f"Prediction: {', '.join(map(output_text, self.prediction)) or 'no label'}"
         share = self.probability
         chance = "" if share is None else f" (probability {percent_text(share)})"
-        return f"Prediction: {output_text(self.prediction)}{chance}"
+        return f"Prediction: {prediction_text(self.prediction, self.target)}{chance}"
+
+    @property
+    def gap_lines(self) -> list[str]:
+        """The sentences of the first few `gaps`, and a count of the rest."""
+        lines, more = list(self.gaps.values()), len(self.gaps) - _MOST_PRINTED_GAPS
+        if more > 1:
+            lines[-more:] = [f"{more:,} more columns have gaps, listed in .gaps"]
+        return lines
 
     def to_dict(self) -> dict[str, Any]:
-        """The same as plain data, ready for JSON. Dates become ISO 8601 text."""
+        """The same as plain data, ready for JSON. Dates and times become text."""
         change = self.change
         record = {
             "prediction": self.prediction,
             "probability": self.probability,
             "reasons": [reason.to_dict() for reason in self.reasons],
+            "gaps": self.gaps,
             "scores": {output_text(name): score for name, score in self.scores.items()},
             "conclusion": self.conclusion,
             "change": change and {"values": change.values, "prediction": change.prediction},
@@ -117,6 +144,7 @@ class Explanation:
         lines = [self.headline, *("  " + r.text.replace("\n", "\n    ") for r in shown)]
         if len(self.reasons) > len(shown):
             lines.append(f"  ... and {len(self.reasons) - len(shown):,} more, listed in .reasons")
+        lines += [f"  {line}" for line in self.gap_lines]
         return "\n".join(filter(None, [*lines, self.conclusion, str(self.change or "")]))
 
     def __repr__(self) -> str:
@@ -139,6 +167,17 @@ class SelfExplaining(Protocol):
         """One explanation a row or bag, made on demand (see `OnDemand`)."""
 
 
+def prediction_text(prediction: Any, target: str | None) -> str:
+    """Any answer. One that is a bare value follows the `target`, if that is known."""
+    if prediction is None:
+        return UNDECIDED
+    if isinstance(prediction, float) and target is not None:
+        return f"{column_text(target)} = {figure_text(prediction)}"
+    if isinstance(prediction, tuple):
+        return ", ".join(map(label_text, prediction)) or "no label"
+    return output_text(prediction) if target is None else class_text(prediction, target)
+
+
 def values_text(values: Mapping[str, Value | None], verb: str = "is") -> str:
     """As in 'age is 61 and income is missing'."""
     return " and ".join(
@@ -152,6 +191,8 @@ def _plain(value: Any) -> Any:
         return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [_plain(item) for item in value]
-    if isinstance(value, date):
+    if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        return value_text(value)
     return value.item() if isinstance(value, np.generic) else value
