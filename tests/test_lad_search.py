@@ -4,17 +4,17 @@ import itertools
 
 import numpy as np
 import pytest
+from ruleml.engine.discriminant import Discriminant
+from ruleml.kernels.logistic import Prior
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from ruleml.data.binning import bin_table
 from ruleml.data.table import learn_table
-from ruleml.engine.discriminant import Discriminant
 from ruleml.engine.literals import to_patterns
 from ruleml.engine.search import PatternSearch, Stakes
 from ruleml.engine.support import support_set
 from ruleml.kernels.bits import pack, unpack
-from ruleml.kernels.logistic import Prior
 from ruleml.model import cover
 from tests.test_binning import mixed_frame
 

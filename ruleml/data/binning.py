@@ -58,6 +58,14 @@ class Binned:
             cuts[kinds == kind] = cuts_between(values[chosen], values[chosen + 1], kind)
         return cuts
 
+    def level_sums(self, amounts: np.ndarray) -> np.ndarray:
+        """Add up the rows' amounts by level."""
+        index, running = self.index, np.zeros(len(self.index.rows) + 1)
+        np.cumsum(amounts[index.rows], out=running[1:])
+        sums = np.diff(running[index.level_rows])
+        sums[index.implicit] += amounts.sum() - np.add.reduceat(sums, self.column_levels[:-1])
+        return sums
+
     def sums(self, amounts: np.ndarray) -> np.ndarray:
         """Add up a (rows, k) array by bin, to (bins, k)."""
         index = self.index

@@ -1,6 +1,9 @@
-"""From the search's literals to the model's patterns, and from one binned table to another."""
+"""Literals: how the engine writes tests. Outside the kernels, only this module knows their bits.
 
-from collections.abc import Sequence
+`kernels.literals` has the encoding. A pattern is a sorted tuple of literals.
+"""
+
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -8,17 +11,110 @@ import numpy as np
 
 from ruleml.data.binning import Binned
 from ruleml.data.columns import Column, Kind
-from ruleml.engine.search import Literals
-from ruleml.kernels.patterns import ABOVE, AT_MOST, EQUAL, OR_MISSING, UNEQUAL
+from ruleml.kernels.levels import Index
+from ruleml.kernels.literals import (
+    ABOVE,
+    AT_MOST,
+    END,
+    EQUAL,
+    OR_MISSING,
+    UNEQUAL,
+    Majority,
+    condition_end,
+    flag_typical,
+    negate,
+)
 from ruleml.model import ColumnCondition, Interval, Membership, Pattern, Presence, Truth
+
+Literals = tuple[int, ...]
+
+
+def encode(level: Any, test: Any, or_missing: Any = False) -> Any:
+    """The literal, or the array of them, that compares a column with one of its levels."""
+    return level << 3 | test | OR_MISSING * or_missing
+
+
+def level_of(literal: Any) -> Any:
+    return literal >> 3
+
+
+def comparison_of(literal: Any) -> Any:
+    """`AT_MOST`, `ABOVE`, `EQUAL` or `UNEQUAL`."""
+    return literal & 3
+
+
+def is_cut(literal: Any) -> Any:
+    return literal & 3 <= ABOVE
+
+
+def passes_missing(literal: int) -> bool:
+    """Whether it says "or missing"."""
+    return bool(literal & OR_MISSING)
+
+
+def flat(patterns: Iterable[Literals]) -> np.ndarray:
+    """Patterns as the kernels take them."""
+    return np.array([literal for pattern in patterns for literal in (*pattern, END)], np.int64)
+
+
+def find_majority(binned: Binned, counts: np.ndarray) -> Majority:
+    """Where most of the rows' sample weight is, in each column."""
+    index, sizes = binned.index, binned.level_sums(counts)
+    first, missing = binned.column_levels[:-1], binned.column_levels[1:] - 1
+    running, total = np.cumsum(sizes), counts.sum()
+    present = np.maximum(total - sizes[missing], 1e-300)
+    median = running.searchsorted(running[first] - sizes[first] + 0.499999 * present)
+    starts = index.bin_levels[:-1]
+    share = np.add.reduceat(sizes, starts) / present[index.level_column[starts]]
+    share[index.column_bins[1:] - 1] = (sizes[missing] / total).round(12)
+    return Majority(median, share)
+
+
+def typical_literals(index: Index, majority: Majority, patterns: np.ndarray) -> np.ndarray:
+    """For flat patterns, flags for the literals of the conditions that most rows pass."""
+    flags = np.zeros(len(patterns), bool)
+    flag_typical(index, majority, patterns, flags)
+    return flags
+
+
+def with_gaps(index: Index, majority: Majority, pattern: Literals) -> Literals:
+    """The pattern with "or missing" just where a column has gaps and most of its values pass."""
+    literals = np.array(pattern, np.int64)
+    levels = level_of(literals)
+    has_gaps = majority.share[index.column_bins[index.level_column[levels] + 1] - 1] > 0
+    flags = has_gaps & typical_literals(index, majority, literals)
+    flags &= ~np.isnan(index.level_value[levels])
+    return tuple(encode(levels, comparison_of(literals), flags).tolist())
+
+
+def with_missing(condition: Literals) -> Literals:
+    """The condition with "or missing"."""
+    return tuple(literal | OR_MISSING for literal in condition)
+
+
+def negated(index: Index, majority: Majority, condition: Literals) -> Literals:
+    """The condition that holds on just the other rows."""
+    return tuple(negate(index, majority, literal) for literal in condition)
+
+
+def conditions_of(index: Index, pattern: Literals) -> list[Literals]:
+    """The pattern's literals, with those that list one set of categories together."""
+    if len(pattern) == 1:
+        return [pattern]
+    literals, conditions, start = np.array(pattern, np.int64), [], 0
+    while start < len(pattern):
+        stop = condition_end(index, literals, start)
+        conditions.append(pattern[start:stop])
+        start = stop
+    return conditions
 
 
 def to_patterns(binned: Binned, patterns: Sequence[Literals]) -> list[Pattern]:
     """Patterns in the user's terms, which match the same training rows as the literals."""
     literals = np.array([literal for pattern in patterns for literal in pattern], np.int64)
-    levels, is_cut = literals >> 3, literals & 3 <= ABOVE
+    levels, cuts = level_of(literals), is_cut(literals)
     numbers = binned.index.level_value[levels]
-    numbers[is_cut] = binned.cuts_above(levels[is_cut])
+    numbers[cuts] = binned.cuts_above(levels[cuts])
     places = binned.index.level_column[levels].tolist()
     tests = {
         literal: (place, binned.columns[place].decode(number))
@@ -36,45 +132,36 @@ def to_patterns(binned: Binned, patterns: Sequence[Literals]) -> list[Pattern]:
 
 def _conditions(column: Column, tests: list[tuple[int, Any]]) -> list[ColumnCondition]:
     """The conditions for one column's literals and their values, which are None for missing."""
-    name, conditions = column.name, list[ColumnCondition]()
-    if members := [value for literal, value in tests if literal & 3 == EQUAL]:
-        values = tuple(value for value in members if value is not None)
-        or_missing = None in members
-        if not values:
-            conditions.append(Presence(name, missing=True))
-        elif column.kind is Kind.BOOLEAN:
-            conditions.append(Truth(name, values[0], or_missing))
-        else:
-            conditions.append(Membership(name, values, or_missing=or_missing))
+    name, conditions, listed = column.name, list[ColumnCondition](), []
     for literal, value in tests:
-        test, or_missing = literal & 3, bool(literal & OR_MISSING)
-        if test == AT_MOST:
+        test, or_missing = comparison_of(literal), passes_missing(literal)
+        if value is None:
+            conditions.append(Presence(name, missing=test == EQUAL))
+        elif test == AT_MOST:
             conditions.append(Interval(name, high=value, or_missing=or_missing))
         elif test == ABOVE:
             conditions.append(Interval(name, low=value, or_missing=or_missing))
-        elif test == UNEQUAL and value is None:
-            conditions.append(Presence(name, missing=False))
-        elif test == UNEQUAL and column.kind is Kind.BOOLEAN:
-            conditions.append(Truth(name, not value, or_missing))
-        elif test == UNEQUAL:
-            conditions.append(Membership(name, (value,), negated=True, or_missing=or_missing))
+        elif column.kind is Kind.BOOLEAN:
+            conditions.append(Truth(name, value == (test == EQUAL), or_missing))
+        else:
+            listed.append(value)
+    if listed:
+        negated, or_missing = comparison_of(tests[0][0]) == UNEQUAL, passes_missing(tests[0][0])
+        if negated and len(listed) < len(column.categories) <= 2 * len(listed):
+            listed, negated = list(set(column.categories) - set(listed)), False
+        conditions.append(Membership(name, tuple(listed), negated, or_missing))
     return conditions
 
 
-def carry_over(literals: Literals, source: Binned, destination: Binned) -> Literals:
-    """The same pattern for other rows of one table, or nothing if they lack one of its values."""
-    carried = set()
-    for literal in literals:
-        column = source.index.level_column[literal >> 3]
-        value = source.index.level_value[literal >> 3]
-        first, stop = destination.column_levels[column : column + 2]
-        values = destination.index.level_value[first:stop]
-        level = np.searchsorted(values, value, "right") - 1
-        if literal & 3 <= ABOVE:
-            exists = 0 <= level < len(values) - 2
-        else:
-            exists = np.isnan(value) or values[level] == value
-        if not exists:
-            return ()
-        carried.add(int(first + level) << 3 | literal & 7)
-    return tuple(sorted(carried))
+def carry_over(
+    pattern: Literals, source: Binned, destination: Binned, majority: Majority
+) -> Literals:
+    """The same pattern for a sample that holds the source's rows, and others."""
+    levels = level_of(np.array(pattern, np.int64))
+    columns, values = source.index.level_column[levels], source.index.level_value[levels]
+    carried = []
+    for literal, column, value in zip(pattern, columns.tolist(), values.tolist(), strict=True):
+        first, stop = destination.column_levels[column : column + 2].tolist()
+        level = first + int(destination.index.level_value[first:stop].searchsorted(value))
+        carried.append(encode(level, comparison_of(literal)))
+    return with_gaps(destination.index, majority, tuple(carried))

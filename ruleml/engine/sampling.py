@@ -1,7 +1,8 @@
 """The rows on which patterns are searched: all of them or, of a large table, telling samples.
 
 Each sample of a large table favours the rows on which the models so far were most wrong, and
-weights them back. Rare groups and the rows next to a cut thus all get in.
+weights them back. Rare groups and the rows next to a cut thus all get in. The penalty measures the
+variance that those weights add, as it does for any others.
 """
 
 from collections.abc import Callable
@@ -10,98 +11,99 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ruleml.data.binning import Binned, balanced_mass, bin_table
+from ruleml.data.table import Table
 from ruleml.data.target import Target
-from ruleml.data.training import Training
+from ruleml.engine.search import ROWS_A_CATEGORY, own_stream, pattern_space
+from ruleml.engine.weights import RowWeights
+from ruleml.kernels.patterns import Space
 from ruleml.model import RuleModel
 
 MOST_ROWS, LEAST_ROWS = 2**16, 2**14
 MOST_CELLS = 2**22
 # The size of each sample in turn, as a part of the most rows.
-STAGES = (0.25, 0.4, 0.8)
+STAGES = (0.25, 0.4, 0.8, 0.8)
+# The last is drawn only if the one before raised the gain by this factor: a rule that was found
+# late has not had the rows next to its cuts yet.
+_LATE_FIND = 1.5
 
 
 class Sample(NamedTuple):
     binned: Binned
+    space: Space
     target: Target
-    counts: np.ndarray  # the sample weight that each row stands for
-    weights: np.ndarray  # the same in the loss, with the class weights
-    inflation: float = 1.0  # the variance of a gradient, as a multiple of that on all rows
+    rows: RowWeights
 
 
 class Sampler:
-    """Draws one sample for each of `stages`. `weights` are those of the loss."""
+    """Draws one sample after another."""
 
     def __init__(
         self,
-        training: Training,
-        weights: np.ndarray,
+        table: Table,
+        target: Target,
+        rows: RowWeights,
         max_bins: int,
         seed: int,
-        each: Callable[..., Any],
+        map_fn: Callable[..., Any] = map,
     ) -> None:
-        self.table, self.target, self.counts, _ = training
-        self.weights, self.max_bins, self.seed, self.each = (
-            weights,
-            max_bins,
-            seed,
-            each,
-        )
-        n_rows, stored = self.table.n_rows, self.table.sparse
-        width = len(self.table.columns) if stored is None else stored.nnz / n_rows
-        cells = max(width, len(self.target.classes) / 4, 1)
-        self.most_rows = min(max(MOST_CELLS / cells, LEAST_ROWS), MOST_ROWS)
-        self.is_whole = n_rows <= self.most_rows
-        self.stages = (1.0,) if self.is_whole else STAGES
-        self.chances = np.zeros(n_rows)
+        self.max_bins, self.seed, self.most_rows = max_bins, seed, _most_rows(table, target)
+        self.table, self.target, self.rows = table, target, rows
+        self.is_whole = table.n_rows <= self.most_rows
+        self.n_drawn, self.last_gain = 0, 0.0
+        self.map_fn = map if self.is_whole else map_fn
+        self.mass = balanced_mass(target, rows.weights)
+        self.inclusion = np.zeros(table.n_rows)
 
-    def draw(self, stage: float, model: RuleModel | None) -> Sample:
+    def wants_more(self, gain: float) -> bool:
+        """Whether another sample is due, given the loss that the rules save on the last one."""
+        is_late_find, self.last_gain = gain > _LATE_FIND * max(self.last_gain, 0) + 1, gain
+        return not self.is_whole and self.n_drawn < len(STAGES) - (not is_late_find)
+
+    def draw(self, model: RuleModel | None) -> Sample:
         """The next sample, given the model from the one before."""
-        mass = balanced_mass(self.target, self.weights)
-        if self.is_whole:
-            return Sample(
-                bin_table(self.table, mass, self.max_bins),
-                self.target,
-                self.counts,
-                self.weights,
-            )
-        appeal = errors = mass
-        if model is not None:
-            errors = self.weights * self._errors(model)
-            appeal = mass / mass.sum() + 2 * errors / (errors.sum() + 1e-100)
-        # Chances only rise, and the draws stay, so each sample holds the one before.
-        chances = self.chances = np.maximum(self.chances, _chances(appeal, stage * self.most_rows))
-        rows = np.flatnonzero(own_stream(self.seed).random(len(chances)) < chances)
-        inflation = (errors**2 / chances).sum() / (errors**2).sum() if errors.any() else 1.0
-        boost, target = 1 / chances[rows], self.target.take(rows)
-        binned = bin_table(self.table.take(rows), mass[rows] * boost, self.max_bins, self.each)
-        return Sample(
-            binned,
-            target,
-            self.counts[rows] * boost,
-            self.weights[rows] * boost,
-            inflation,
-        )
+        table, target, rows, mass = self.table, self.target, self.rows, self.mass
+        if not self.is_whole:
+            priority = mass
+            if model is not None:
+                errors = rows.weights * self._errors(model)
+                priority = mass / mass.sum() + 2 * errors / (errors.sum() + 1e-100)
+            # Probabilities only rise, and the draws stay, so each sample holds the one before.
+            wanted = _inclusion_probabilities(priority, STAGES[self.n_drawn] * self.most_rows)
+            self.inclusion = np.maximum(self.inclusion, wanted)
+            drawn = np.flatnonzero(own_stream(self.seed).random(table.n_rows) < self.inclusion)
+            boosts = 1 / self.inclusion[drawn]
+            table, target = table.take(drawn), target.take(drawn)
+            rows, mass = rows.take(drawn, boosts), mass[drawn] * boosts
+        self.n_drawn += 1
+        binned = bin_table(table, mass, self.max_bins, self.map_fn)
+        return Sample(binned, pattern_space(binned, rows.counts), target, rows)
 
     def _errors(self, model: RuleModel) -> np.ndarray:
         """How far each row's probabilities are from the truth."""
-        table, step = self.table.narrow(model.schema), int(self.most_rows)
+        table = self.table.narrow(model.schema)
 
         def block(start: int) -> np.ndarray:
-            rows = slice(start, start + step)
+            rows = slice(start, start + LEAST_ROWS)
             probabilities = model.predict_proba(table.take(rows))
             return np.abs(probabilities - self.target.matrix[rows].toarray()).sum(axis=1)
 
-        return np.concatenate(list(self.each(block, range(0, table.n_rows, step))))
+        return np.concatenate(list(self.map_fn(block, range(0, table.n_rows, LEAST_ROWS))))
 
 
-def own_stream(seed: int) -> np.random.Generator:
-    """Not `default_rng(seed)`, from which a column of the user's may well have been drawn."""
-    return np.random.default_rng([seed, 0x1AD])
+def _most_rows(table: Table, target: Target) -> float:
+    """Fewer for a wide table, but enough to tell each category's rate from chance."""
+    width = len(table.columns) if table.sparse is None else table.sparse.nnz / table.n_rows
+    most = min(max(MOST_CELLS / max(width, len(target.classes) / 4, 1), LEAST_ROWS), MOST_ROWS)
+    for j, column in enumerate(table.columns if table.n_rows > most else ()):
+        if ROWS_A_CATEGORY * len(column.categories) > most:
+            codes = table.values(j)
+            sizes = np.bincount(codes[codes >= 0].astype(np.int64))
+            most = max(most, ROWS_A_CATEGORY * np.count_nonzero(sizes >= ROWS_A_CATEGORY / 2))
+    return most
 
 
-def _chances(appeal: np.ndarray, size: float) -> np.ndarray:
-    """Chances of at most 1, otherwise in proportion to `appeal`, that add up to about `size`."""
-    chances = appeal
+def _inclusion_probabilities(priority: np.ndarray, size: float) -> np.ndarray:
+    """At most 1, otherwise in proportion to `priority`, and adding up to about `size`."""
     for _ in range(4):
-        chances = np.minimum(chances * (size / chances.sum()), 1)
-    return chances
+        priority = np.minimum(priority * (size / priority.sum()), 1)
+    return priority

@@ -1,113 +1,143 @@
-"""The search for one pattern on any binned table, given what each row has at stake."""
+"""The patterns that can be made on a binned table, and the compiled search among them."""
 
-from collections.abc import Sequence
+import random
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ruleml.data.binning import Binned
+from ruleml.engine.candidates import Candidates
+from ruleml.engine.constraints import Constraints
+from ruleml.engine.literals import Literals, find_majority, flat
+from ruleml.engine.losses import padded
 from ruleml.kernels.bits import pack
-from ruleml.kernels.patterns import Goal, improve
+from ruleml.kernels.candidates import expand
+from ruleml.kernels.patterns import MAX_CONDITIONS, REVISE, Goal, Scan, Space, climb, new_scan
+from ruleml.kernels.proposals import pack_amounts
 
-Literals = tuple[int, ...]
-
-LONGEST_PATTERN = 32
-MAX_STEPS = 32
-# Cuts whose gains differ by less than this many nats are about equally good.
-TEMPERATURE = 0.6
+# A sample needs about this many rows of a category to tell its rate from chance.
+ROWS_A_CATEGORY = 32
 
 
-class Stakes(NamedTuple):
-    """Each row's gradient and curvature of a loss, in the search's fixed-point form."""
+class Amounts(NamedTuple):
+    """The rows' derivatives in the search's fixed-point form, with the goal in the same unit."""
 
-    amounts: np.ndarray
-    active: np.ndarray  # the rows that have any
+    goal: Goal
+    values: np.ndarray
+    active: np.ndarray  # the bit set of the rows to read
     unit: float
-    gradient: float  # of all rows; the intercept is taken to absorb it
-    curvature: float
-    ridge: float
-
-    @classmethod
-    def of(cls, gradients: np.ndarray, curvatures: np.ndarray, ridge: float) -> "Stakes":
-        """Stakes in a loss of the caller's. A pattern should cover the positive gradients."""
-        unit = 2.0**29 / (np.abs(gradients).sum() + curvatures.sum() + 1e-100)
-        amounts = ((gradients * unit).astype(np.int64) << 32) + (curvatures * unit).astype(np.int64)
-        return cls(amounts, pack(amounts != 0), unit, 0.0, np.inf, ridge)
 
 
-class Found(NamedTuple):
-    gain: float  # the loss that the pattern saves, less the price of its literals
-    literals: Literals
-    cover: np.ndarray
+def own_stream(seed: int) -> np.random.Generator:
+    """Not `default_rng(seed)`, from which a column of the user's may well have been drawn."""
+    return np.random.default_rng([seed, 0x1AD])
+
+
+def log_cuts(n_values: np.ndarray) -> np.ndarray:
+    """The log of the number of distinct ways to cut a column of this many values.
+
+    Neighbouring cuts select nearly the same rows, so as tests m of them count as about log2(m).
+    """
+    return np.log(np.log2(np.maximum(n_values, 2)))
+
+
+def pattern_space(binned: Binned, counts: np.ndarray) -> Space:
+    """All the patterns of a table whose rows have the sample weights `counts`."""
+    index = binned.index
+    n_values = np.diff(binned.column_levels) - 1
+    max_literals = MAX_CONDITIONS + int(n_values[~index.ordered].max(initial=0)) // 2
+    allowed, no_sizes = np.ones(len(index.level_value), bool), np.zeros(0, np.int64)
+    return Space(
+        index, find_majority(binned, counts), allowed, log_cuts(n_values), no_sizes, 0, max_literals
+    )
+
+
+def plain_goal(ridge: float, min_gain_fraction: float) -> Goal:
+    """A goal in which a condition has no fixed cost, but must bring a part of the gain."""
+    return Goal(1.0, 0.0, 0.0, ridge, 1e-6, 0.0, 0.0, min_gain_fraction, 0.6)
 
 
 class PatternSearch:
-    """Finds patterns of at most `max_conditions` that cover `min_support` of the `counts`.
+    """A space narrowed by constraints, and to the rows whose `counts` are above 0.
 
-    `allowed` marks the levels that may be tested. It can be shared among threads.
+    `allowed` marks the levels that may be tested. `seed` decides which rows are sampled.
     """
 
     def __init__(
         self,
-        binned: Binned,
+        space: Space,
         counts: np.ndarray,
-        max_conditions: int | None = None,
-        min_support: float = 0,
+        constraints: Constraints,
+        seed: int = 0,
         allowed: np.ndarray | None = None,
     ) -> None:
-        self.binned, self.counts, self.min_support = binned, counts, min_support
-        self.capacity = min(max_conditions or LONGEST_PATTERN, LONGEST_PATTERN)
-        self.allowed = np.ones(len(binned.index.level_value), bool) if allowed is None else allowed
-        self.all_rows = pack(counts > 0)
-        unit = 2.0 ** np.floor(60 - np.log2(counts.sum() or 1))
-        self._sizes = (counts * unit).astype(np.int64)
-        self._min_size = int(min(min_support * unit, 2**62))
+        self.counts, self.seed, self.all_rows = counts, seed, pack(counts > 0)
+        self.n_padded = 64 * len(self.all_rows)
+        if allowed is not None:
+            space = space._replace(allowed=allowed)
+        if constraints.max_conditions:
+            space = space._replace(max_literals=min(space.max_literals, constraints.max_conditions))
+        if constraints.min_support:
+            unit = 2.0 ** np.floor(60 - np.log2(counts.sum() or 1))
+            least = int(min(constraints.min_support * unit * (1 - 1e-9), 2**62))
+            space = space._replace(row_sizes=(counts * unit).astype(np.int64), min_size=least)
+        self.space, self.max_conditions = space, min(space.max_literals, MAX_CONDITIONS)
+
+    def draws(self) -> np.ndarray:
+        """A number from 0 to 1 for each row. Each call gives the rows other numbers."""
+        return self._uniform[self._random.randrange(self.n_padded) :]
+
+    def amounts(
+        self, residuals: np.ndarray, hessians: np.ndarray, goal: Goal, budget: float = np.inf
+    ) -> Amounts:
+        """The rows' derivatives as `climb` takes them, sampled to about `budget` rows at most."""
+        packed = pack_amounts(padded(residuals), padded(hessians), self.draws(), budget, goal)
+        # A limit on support must count the rows that the sample leaves out too.
+        active = self.all_rows if self.space.min_size else packed[2]
+        return Amounts(packed[0], packed[1], active, packed[0].ridge / goal.ridge)
 
     def climb(
         self,
-        stakes: Stakes,
-        price: float,
+        amounts: Amounts,
         start: Literals = (),
-        thrift: float = 0.0,
-        max_steps: int = MAX_STEPS,
-        banned: Sequence[int] = (),
-    ) -> Found:
-        """The pattern reached from `start` by changing one literal at a time. It may be empty.
+        max_steps: int = MAX_CONDITIONS,
+        mode: int = REVISE,
+    ) -> tuple[float, Literals]:
+        """Change `start` one condition at a time. Return the net gain and the pattern reached."""
+        goal, values, active, unit = amounts
+        first = np.array(start, np.int64)
+        gain, found = climb(self.space, goal, self._scan, values, active, first, max_steps, mode)
+        return gain / unit, tuple(found.tolist())
 
-        Each literal must earn `price`, and the share `thrift` of the pattern's gain. No
-        literal is added on the `banned` columns.
-        """
-        amounts, active, unit, gradient, curvature, ridge = stakes
-        goal = Goal(
-            ridge * unit,
-            gradient,
-            curvature,
-            price * unit,
-            TEMPERATURE * unit,
-            self._min_size,
-        )
-        literals, cover = np.empty(self.capacity, np.int64), self.all_rows.copy()
-        literals[: len(start)] = start
-        allowed, firsts = (
-            self.allowed.copy() if banned else self.allowed,
-            self.binned.column_levels,
-        )
-        for column in banned:
-            allowed[firsts[column] : firsts[column + 1]] = False
-        if self._min_size:
-            active = self.all_rows
-        gain, length = improve(
-            self.binned.index, amounts, self._sizes, active, allowed, goal, thrift, max_steps,
-            literals, len(start), cover,
-        )  # fmt: skip
-        return Found(gain / unit, tuple(sorted(literals[:length].tolist())), cover)
+    def with_parts(self, patterns: np.ndarray) -> Candidates:
+        """Flat patterns and their parts, as `kernels.candidates.expand` makes them."""
+        return _candidates(*expand(self.space, self.all_rows, patterns, True))
 
-    def among(self, rows: np.ndarray) -> "PatternSearch":
-        """The same search on only the flagged rows."""
-        counts = self.counts * rows
-        return PatternSearch(self.binned, counts, self.capacity, self.min_support, self.allowed)
+    def as_written(self, patterns: np.ndarray) -> Candidates:
+        """Just these flat patterns, in their order."""
+        return _candidates(*expand(self.space, self.all_rows, patterns, False))
 
-    def cover(self, literals: Literals) -> np.ndarray:
+    def cover(self, pattern: Literals) -> np.ndarray:
         """The bit set of the rows that match."""
-        nothing = Stakes(self._sizes, np.zeros_like(self.all_rows), 1.0, 0.0, 1.0, 1.0)
-        return self.climb(nothing, 0.0, literals, max_steps=0).cover
+        return self.as_written(flat([pattern])).covers[0]
+
+    @cached_property
+    def _uniform(self) -> np.ndarray:
+        return own_stream(self.seed + 1).random(2 * self.n_padded, np.float32)
+
+    @cached_property
+    def _random(self) -> random.Random:
+        return random.Random(self.seed)
+
+    @cached_property
+    def _scan(self) -> Scan:
+        return new_scan(self.space.index)
+
+
+def _candidates(
+    literals: np.ndarray, starts: np.ndarray, covers: np.ndarray, sizes: np.ndarray
+) -> Candidates:
+    return Candidates(
+        lambda at: tuple(literals[starts[at] : starts[at + 1]].tolist()), covers, sizes
+    )

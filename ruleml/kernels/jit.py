@@ -6,9 +6,14 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba compiles a function again for each literal number that is passed to it. This cast stops it.
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 class _CompileNotice(event.Listener):
@@ -37,7 +42,7 @@ def kernel(function: Function) -> Function:
     Threads come from joblib, because numba's own kill forked children. `fastmath` stays off,
     because comparisons must respect NaN.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     # With no writable folder there is no cache, and each process compiles for itself.
     with suppress(RuntimeError):
         compiled.enable_caching()
@@ -53,3 +58,13 @@ def borrowing_kernel(function: Function) -> Function:
     compiled = kernel(function)
     compiled.targetoptions["_nrt"] = False  # type: ignore[attr-defined]
     return compiled
+
+
+def inner(function: Function, borrows: bool = False) -> Function:
+    """A function that only kernels call. It has no wrapper for Python, which is slow to compile."""
+    return register_jitable(error_model="numpy", no_cfunc_wrapper=True, _nrt=not borrows)(function)
+
+
+def borrowing_inner(function: Function) -> Function:
+    """An `inner` function under the terms of `borrowing_kernel`."""
+    return inner(function, borrows=True)

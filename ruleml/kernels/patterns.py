@@ -1,81 +1,121 @@
-"""The search for one pattern: a conjunction of literals on an `Index`.
+"""The greedy search for patterns. `literals` describes how they are written.
 
-A literal is the integer `level << 3 | OR_MISSING | test`, and one printed comparison. The
-`EQUAL` literals of a column are alternatives, which together make a set of categories.
-
-Each row brings a gradient and a curvature, as fixed-point halves of one int64. A histogram then
-takes one addition an entry, and its sums are exact in any order.
+Each row brings its residual and its Hessian as the fixed-point halves of one int64, its *amount*.
+A histogram then takes one addition an entry, and its sums are exact in any order.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ruleml.kernels.bits import lowest_bit
-from ruleml.kernels.jit import kernel
+from ruleml.kernels.jit import borrowing_inner, inner, kernel
 from ruleml.kernels.levels import Index
+from ruleml.kernels.literals import (
+    ABOVE,
+    AT_MOST,
+    END,
+    EQUAL,
+    ONE,
+    OR_MISSING,
+    UNEQUAL,
+    Majority,
+    condition_end,
+    lists_category,
+    mark,
+)
 
-AT_MOST, ABOVE, EQUAL, UNEQUAL, OR_MISSING = 0, 1, 2, 3, 4
 LOW_HALF = (1 << 32) - 1
-ONE = np.uint64(1)
+MAX_CONDITIONS = 32
 # A gain must beat another by this factor, so that rounding never breaks a tie.
 CLEARLY = 1.00001
-OR_MISSING_COST = 0.3
-# A new pattern grows at this part of the price, to see past a weak first literal.
-OPTIMISM = 0.5
+# What a step of a climb may do: add a condition; also drop one, or trade it for the best on any
+# column; or only move a cut.
+GROW, REVISE, MOVE_CUTS = range(3)
+
+
+class Space(NamedTuple):
+    """The patterns that a search may return."""
+
+    index: Index  # type: ignore[assignment]
+    majority: Majority
+    allowed: np.ndarray  # by level: whether it may be tested
+    log_cuts: np.ndarray  # by ordered column: the log of the number of distinct ways to cut it
+    row_sizes: np.ndarray  # int64 weights, of which a pattern covers at least `min_size`
+    min_size: int
+    max_literals: int
 
 
 class Goal(NamedTuple):
-    """What a pattern is worth. Gains and prices are in the rows' fixed-point unit."""
+    """How a pattern is valued. All but `sign` and `min_gain_fraction` are in the amounts' unit."""
 
+    sign: float  # of the points that it would get
+    residual: float  # of all rows, which the intercept is taken to absorb
+    hessian: float
     ridge: float
-    gradient: float  # of all the rows
-    curvature: float
-    price: float  # of one literal
+    literal_cost: float
+    choice_cost: float  # of choosing among e ways to test a column
+    column_cost: float  # of each column after the first
+    min_gain_fraction: float  # a condition also costs this part of the pattern's gain
     temperature: float  # cuts whose gains differ by less are about equally good
-    min_size: int
+
+
+class Scan(NamedTuple):
+    """A histogram by bin, and the best condition that it shows for each column."""
+
+    sums: np.ndarray
+    sizes: np.ndarray
+    gains: np.ndarray  # by column, net of the condition's own cost
+    lengths: np.ndarray  # by column
+    literals: np.ndarray  # a column's begin at its first bin
+    keys: np.ndarray  # this and the next are scratch space, by bin
+    order: np.ndarray
 
 
 @kernel
-def _gain(sums: int, size: int, goal: Goal) -> float:
-    """The loss saved by a Newton step that lifts these rows and lowers the intercept."""
-    curvature = float(sums & LOW_HALF)
-    share = curvature * (1 / goal.curvature)
-    gradient = max(float(sums >> 32) - share * goal.gradient, 0.0)
-    gain = 0.5 * gradient**2 / (curvature * (1 - share) + goal.ridge)
-    return gain if size >= goal.min_size else 0.0
+def new_scan(index: Index) -> Scan:
+    n_bins, n_columns = len(index.bin_levels) - 1, len(index.ordered)
+    by_bin, by_column = np.empty((4, n_bins), np.int64), np.empty(n_columns, np.int64)
+    for at in range(n_bins):
+        by_bin[1, at] = 0
+    gains, keys = np.empty(n_columns, np.float64), np.empty(n_bins, np.float64)
+    return Scan(by_bin[0], by_bin[1], gains, by_column, by_bin[2], keys, by_bin[3])
 
 
-@kernel
-def _mark(index: Index, literal: int, bits: np.ndarray) -> None:
-    """Set `bits` to the rows that pass one literal; the spare bits are arbitrary."""
-    level, test = literal >> 3, literal & 3
-    column = index.level_column[level]
-    first = index.bin_levels[index.column_bins[column]]
-    missing = index.bin_levels[index.column_bins[column + 1] - 1]
-    edges = (first, level, min(level + 1, missing), missing, missing + 1)
-    passes = (
-        test in (AT_MOST, UNEQUAL),
-        test in (AT_MOST, EQUAL),
-        test in (ABOVE, UNEQUAL),
-        test == EQUAL if level == missing else literal & OR_MISSING != 0,
-    )
-    rows, starts, implicit = index.rows, index.level_rows, index.implicit[column]
-    default, n_passing = False, 0
-    for part in range(4):
-        default |= passes[part] and edges[part] <= implicit < edges[part + 1]
-        n_passing += passes[part] * (starts[edges[part + 1]] - starts[edges[part]])
-    if starts[missing + 1] - starts[first] == len(index.row_entries) - 1:
-        default = 2 * n_passing > len(index.row_entries)  # all rows are listed: flip the fewer
+@borrowing_inner
+def _gain(amount: int, size: int, goal: Goal, min_size: int) -> float:
+    """The loss saved by a Newton step for these rows, with the opposite one for the intercept."""
+    hessian = float(amount & LOW_HALF)
+    share = hessian * (1 / goal.hessian)
+    residual = max(goal.sign * (float(amount >> 32) - share * goal.residual), 0.0)
+    gain = 0.5 * residual**2 / (hessian * max(1 - share, 0.0) + goal.ridge)
+    return gain if size >= min_size else 0.0
+
+
+@borrowing_inner
+def log_choices(space: Space, literal: int, length: int) -> float:
+    """The log of the number of conditions on this column that are as long as this one."""
+    index = space.index
+    column = index.level_column[literal >> 3]
+    if not lists_category(index, literal):
+        return space.log_cuts[column] if literal & 3 <= ABOVE else 0.0
+    n = max(index.column_bins[column + 1] - index.column_bins[column] - 2, length)
+    return math.lgamma(n + 1) - math.lgamma(length + 1) - math.lgamma(n - length + 1)
+
+
+@borrowing_inner
+def covered_total(bits: np.ndarray, amounts: np.ndarray) -> int:
+    total = 0
     for word in range(len(bits)):
-        bits[word] = -np.int64(default)
-    for part in range(4):
-        if passes[part] != default:
-            for row in rows[starts[edges[part]] : starts[edges[part + 1]]]:
-                bits[row >> 6] ^= ONE << np.uint64(row & 63)
+        left = bits[word]
+        while left:
+            total += amounts[64 * word + lowest_bit(left)]
+            left &= left - ONE
+    return total
 
 
-@kernel
+@borrowing_inner
 def _histogram(index: Index, bits: np.ndarray, amounts: np.ndarray, sums: np.ndarray) -> int:
     """Sum the amounts of some rows by bin, and return their total."""
     row_entries, entries = index.row_entries, index.entries
@@ -101,310 +141,342 @@ def _histogram(index: Index, bits: np.ndarray, amounts: np.ndarray, sums: np.nda
     return total
 
 
-@kernel
-def _best_literals(
-    index: Index,
-    sums: np.ndarray,
-    sizes: np.ndarray,
-    total: int,
-    size: int,
-    allowed: np.ndarray,
-    closed: np.ndarray,
-    room: int,
-    goal: Goal,
-    found: np.ndarray,
-) -> tuple[float, int]:
-    """Put the best cut, or set of categories, in `found`. Return its net gain and length."""
-    best, n_found, levels = -np.inf, 0, index.bin_levels
-    trial = found[len(found) // 2 :]
-    for column in range(len(closed)):
+@borrowing_inner
+def sort_by(keys: np.ndarray, order: np.ndarray, length: int) -> None:
+    """Sort `order[:length]` by falling `keys`. This Shell sort compiles faster than NumPy's."""
+    step = 1
+    while step < length // 3:
+        step = 3 * step + 1
+    while step:
+        for at in range(step, length):
+            item = order[at]
+            while at >= step and keys[order[at - step]] < keys[item]:
+                order[at] = order[at - step]
+                at -= step
+            order[at] = item
+        step //= 3
+
+
+@borrowing_inner
+def _best_set(
+    space: Space, goal: Goal, scan: Scan, column: int, total: int, size: int, room: int
+) -> None:
+    """Beat a column's best condition with its most telling categories, or with all but those."""
+    index, sums, sizes, keys, order = space.index, scan.sums, scan.sizes, scan.keys, scan.order
+    first, missing = index.column_bins[column], index.column_bins[column + 1] - 1
+    n_present, centre = 0, goal.residual / goal.hessian
+    for at in range(first, missing):
+        if sums[at] and space.allowed[index.bin_levels[at]]:
+            hessian = float(sums[at] & LOW_HALF)
+            residual = goal.sign * (float(sums[at] >> 32) - centre * hessian)
+            keys[at], order[n_present] = residual * abs(residual) / (hessian + goal.ridge), at
+            n_present += 1
+    sort_by(keys, order, n_present)
+    best_length = best_test = 0
+    for test in range(EQUAL, UNEQUAL + (missing - first > 2)):
+        listed = listed_size = 0
+        share = 0.0
+        for length in range(1, min(room, n_present, max((missing - first) // 2, 1)) + 1):
+            at = order[length - 1] if test == EQUAL else order[n_present - length]
+            listed, listed_size = listed + sums[at], listed_size + sizes[at]
+            share += space.majority.share[at]
+            with_gap = share > 0.500001
+            side, side_size = (
+                listed + with_gap * sums[missing],
+                listed_size + with_gap * sizes[missing],
+            )
+            if test == UNEQUAL:
+                side, side_size = total - side, size - side_size
+            gain = _gain(side, side_size, goal, space.min_size) - goal.literal_cost * length**0.5
+            if gain > scan.gains[column]:
+                gain -= goal.choice_cost * log_choices(
+                    space, index.bin_levels[at] << 3 | test, length
+                )
+                if gain > scan.gains[column] + (CLEARLY - 1) * abs(gain):
+                    flag = with_gap == (test == EQUAL) and space.majority.share[missing] > 0
+                    scan.gains[column], best_length = gain, length
+                    best_test = test | (OR_MISSING if flag else 0)
+    if best_length:
+        for at in range(first, missing):
+            keys[at] = 0
+        for place in range(best_length):
+            keys[order[place if best_test & 3 == EQUAL else n_present - 1 - place]] = 1
+        scan.lengths[column] = 0
+        for at in range(first, missing):
+            if keys[at]:
+                scan.literals[first + scan.lengths[column]] = index.bin_levels[at] << 3 | best_test
+                scan.lengths[column] += 1
+
+
+@borrowing_inner
+def fill_histogram(
+    space: Space, bits: np.ndarray, amounts: np.ndarray, scan: Scan
+) -> tuple[int, int]:
+    """Sum the rows of `bits` by bin. Return their total amount, and their size if that counts."""
+    size = _histogram(space.index, bits, space.row_sizes, scan.sizes) if space.min_size else 0
+    return _histogram(space.index, bits, amounts, scan.sums), size
+
+
+@borrowing_inner
+def scan_columns(space: Space, goal: Goal, scan: Scan, total: int, size: int, room: int) -> None:
+    """Find each column's best condition of at most `room` literals, among the histogram's rows."""
+    index, sums, sizes, allowed, least = (
+        space.index,
+        scan.sums,
+        scan.sizes,
+        space.allowed,
+        space.min_size,
+    )
+    levels = index.bin_levels
+    for column in range(len(index.ordered)):
         first, missing = index.column_bins[column], index.column_bins[column + 1] - 1
-        gap, gap_size = sums[missing], sizes[missing]
-        if closed[column] or gap == total:
-            continue
-        for flag in range(0, 8 if gap else 4, OR_MISSING):
-            known = total if flag else total - gap
-            known_size = size if flag else size - gap_size
-            price = goal.price * (1 + OR_MISSING_COST if flag else 1)
-            if gap and allowed[levels[missing]]:
-                gain = _gain(gap if flag else known, gap_size if flag else known_size, goal)
-                if gain - goal.price > best:
-                    best, n_found = gain * CLEARLY - goal.price, 1
-                    found[0] = levels[missing] << 3 | (EQUAL if flag else UNEQUAL)
-            if index.ordered[column]:
-                below = below_size = tried = 0
-                extra, extra_size = (gap, gap_size) if flag else (0, 0)
-                for at in range(first, missing - 1):
-                    below += sums[at]
-                    below_size += sizes[at]
-                    if below + below_size == tried or not allowed[levels[at + 1] - 1]:
-                        continue
-                    tried = below + below_size
-                    low = _gain(below + extra, below_size + extra_size, goal)
-                    high = _gain(known - below, known_size - below_size, goal)
-                    if max(low, high) - price > best:
-                        best, n_found = max(low, high) * CLEARLY - price, 1
-                        found[0] = (
-                            (levels[at + 1] - 1) << 3 | flag | (AT_MOST if low > high else ABOVE)
-                        )
-                continue
-            for test in range(UNEQUAL if flag else EQUAL, UNEQUAL + 1):
-                # Categories join an empty set, or leave a full one, while each pays its price.
-                sign = 1 if test == EQUAL else -1
-                held, held_size = (0, 0) if test == EQUAL else (known, known_size)
-                reached, length = 0.0, 0
-                while length < min(room, max(1, missing - first - 1)):
-                    top, choice = reached + goal.price if length else 0.0, -1
-                    for at in range(first, missing + (test == EQUAL)):
-                        gain = _gain(held + sign * sums[at], held_size + sign * sizes[at], goal)
-                        if gain > top and sums[at] and allowed[levels[at]]:
-                            taken = False
-                            for earlier in range(length):
-                                taken |= trial[earlier] >> 3 == levels[at]
-                            if not taken:
-                                top, choice = gain * CLEARLY, at
-                    if choice < 0:
-                        break
-                    held += sign * sums[choice]
-                    held_size += sign * sizes[choice]
-                    trial[length] = levels[choice] << 3 | flag | test
-                    reached, length = top / CLEARLY, length + 1
-                cost = price + goal.price * (length - 1)
-                if length and reached - cost > best:
-                    best, n_found = reached * CLEARLY - cost, length
-                    for at in range(length):
-                        found[at] = trial[at]
-    return best, n_found
+        gap, gap_size, best, literal = sums[missing], sizes[missing], -np.inf, 0
+        if gap and gap != total and allowed[levels[missing]]:
+            absent, present = (
+                _gain(gap, gap_size, goal, least),
+                _gain(total - gap, size - gap_size, goal, least),
+            )
+            best = max(absent, present) - goal.literal_cost
+            literal = levels[missing] << 3 | (EQUAL if absent >= present else UNEQUAL)
+        if index.ordered[column]:
+            below = below_size = tried = 0
+            top, cut, median = 0.0, 0, space.majority.median[column]
+            for at in range(first, missing - 1):
+                below, below_size, level = (
+                    below + sums[at],
+                    below_size + sizes[at],
+                    levels[at + 1] - 1,
+                )
+                if below + below_size == tried or not allowed[level]:
+                    continue
+                tried, with_gap = below + below_size, level >= median
+                side, side_size = below + with_gap * gap, below_size + with_gap * gap_size
+                low = _gain(side, side_size, goal, least)
+                high = _gain(total - side, size - side_size, goal, least)
+                if max(low, high) > top and side != total:
+                    top, cut = (
+                        max(low, high) * CLEARLY,
+                        level << 3 | (AT_MOST if low > high else ABOVE),
+                    )
+            top = (
+                top / CLEARLY - goal.literal_cost - goal.choice_cost * space.log_cuts[column]
+                if top
+                else -np.inf
+            )
+            if top > best + (CLEARLY - 1) * abs(top):
+                best, literal = top, _with_gap_side(space, cut)
+        scan.gains[column], scan.lengths[column], scan.literals[first] = best, 1, literal
+        if not index.ordered[column]:
+            _best_set(space, goal, scan, column, total, size, room)
 
 
-@kernel
-def _place_cut(
-    index: Index,
-    allowed: np.ndarray,
-    literal: int,
+@borrowing_inner
+def _with_gap_side(space: Space, cut: int) -> int:
+    """The cut, with "or missing" if its column has gaps and most values pass it."""
+    column = space.index.level_column[cut >> 3]
+    is_typical = (cut >> 3 >= space.majority.median[column]) == (cut & 3 == AT_MOST)
+    has_gaps = space.majority.share[space.index.column_bins[column + 1] - 1] > 0
+    return cut & ~OR_MISSING | (OR_MISSING if is_typical and has_gaps else 0)
+
+
+@inner
+def place_cut(
+    space: Space,
+    goal: Goal,
+    scan: Scan,
+    cut: int,
     bits: np.ndarray,
     amounts: np.ndarray,
-    weights: np.ndarray,
     total: int,
     size: int,
-    goal: Goal,
-    to_beat: float,
 ) -> int:
-    """Move a cut to any gap between two values: to the middle of those that suit `bits` best."""
-    column = index.level_column[literal >> 3]
-    first = index.bin_levels[index.column_bins[column]]
-    n_levels = index.bin_levels[index.column_bins[column + 1]] - first
-    implicit, rows, starts = index.implicit[column] - first, index.rows, index.level_rows
-    sums, sizes = np.empty(n_levels, np.int64), np.empty(n_levels, np.int64)
-    rest, rest_size = total, size
-    for level in range(n_levels):
-        here = here_size = 0
-        for at in range(np.uint64(starts[first + level]), np.uint64(starts[first + level + 1])):
-            row = rows[at]
-            inside = np.int64(bits[row >> 6] >> np.uint64(row & 63) & ONE)
-            here += inside * amounts[row]
-            if goal.min_size:
-                here_size += inside * weights[row]
-        sums[level], sizes[level] = here, here_size
-        rest, rest_size = rest - here, rest_size - here_size
-    sums[implicit] += rest
-    sizes[implicit] += rest_size
-    sign = 1 if literal & 3 == AT_MOST else -1
-    held, held_size = (0, 0) if sign > 0 else (total - sums[-1], size - sizes[-1])
-    if literal & OR_MISSING:
-        held, held_size = held + sums[-1], held_size + sizes[-1]
-    gains, best = np.empty(n_levels, np.float64), 0.0
-    for level in range(n_levels - 2):
-        held += sign * sums[level]
-        held_size += sign * sizes[level]
-        gains[level] = _gain(held, held_size, goal) if allowed[first + level] else -np.inf
-        best = max(best, gains[level])
-    # The median of the cut's posterior, with a prior that is flat over the column's range.
-    least = min(max(best - 4 * goal.temperature, (best + to_beat) / 2), best / CLEARLY)
-    mass, values, odds, previous = 0.0, index.level_value[first:], 0.0, -1.0
-    for level in range(n_levels - 2):
-        if gains[level] != previous:
-            previous = gains[level]
-            odds = np.exp((previous - best) / goal.temperature) if previous >= least else 0.0
-        width = values[level + 1] - values[level]
+    """Move a cut to any gap between two values: to the middle of those that suit `bits` best.
+
+    The histogram of those rows shows which bins are worth reading value by value.
+    """
+    index, sums, sizes, least = space.index, scan.sums, scan.sizes, space.min_size
+    column, levels, is_low = index.level_column[cut >> 3], index.bin_levels, cut & 3 == AT_MOST
+    first, missing = index.column_bins[column], index.column_bins[column + 1] - 1
+    median, gap, gap_size = space.majority.median[column], sums[missing], sizes[missing]
+    below = below_size = 0
+    peak = first
+    for at in range(first, missing):
+        below, below_size, with_gap = (
+            below + sums[at],
+            below_size + sizes[at],
+            levels[at + 1] > median,
+        )
+        side, side_size = below + with_gap * gap, below_size + with_gap * gap_size
+        if not is_low:
+            side, side_size = total - side, size - side_size
+        scan.keys[at] = _gain(side, side_size, goal, least)
+        peak = at if levels[at] <= cut >> 3 else peak
+    low, high, floor = max(peak - 1, first), peak, scan.keys[peak] - 4 * goal.temperature
+    floor = max(floor, scan.keys[peak] / 2)
+    while low > first and scan.keys[low] >= floor and scan.keys[low - 1] >= floor:
+        low -= 1
+    while high < missing - 1 and (high == peak or scan.keys[high] >= floor):
+        high += 1
+    below = below_size = 0
+    for at in range(first, low):
+        below, below_size = below + sums[at], below_size + sizes[at]
+    start, stop = levels[low], min(levels[high + 1], levels[missing] - 1)
+    gains, best = np.empty(stop - start, np.float64), 0.0
+    for at in range(low, high + 1):
+        for level in range(levels[at], min(levels[at + 1], stop)):
+            if levels[at + 1] == levels[at] + 1:
+                below, below_size = below + sums[at], below_size + sizes[at]
+            else:
+                for place in range(index.level_rows[level], index.level_rows[level + 1]):
+                    row = index.rows[place]
+                    inside = np.int64(bits[row >> 6] >> np.uint64(row & 63) & ONE)
+                    below += inside * amounts[row]
+                    if least:
+                        below_size += inside * space.row_sizes[row]
+            side, side_size = (
+                below + (level >= median) * gap,
+                below_size + (level >= median) * gap_size,
+            )
+            if not is_low:
+                side, side_size = total - side, size - side_size
+            gains[level - start] = _gain(side, side_size, goal, least) * space.allowed[level]
+            best = max(best, gains[level - start])
+    # The median of the cut's posterior, under a prior that is flat over the column's range.
+    floor = min(max(best - 4 * goal.temperature, best / 2), best / CLEARLY)
+    mass, odds, previous = 0.0, 0.0, -1.0
+    for level in range(start, stop):
+        if gains[level - start] != previous:
+            previous = gains[level - start]
+            odds = np.exp((previous - best) / goal.temperature) if previous >= floor else 0.0
+        width = index.level_value[level + 1] - index.level_value[level]
         mass += odds * (width if width < np.inf else 1e-300)
-        gains[level] = mass
-    for level in range(n_levels - 2):
-        if gains[level] * CLEARLY > 0.5 * mass:
-            return (first + level) << 3 | literal & 7
-    return literal
+        gains[level - start] = mass
+    for level in range(start, stop if best else start):
+        if gains[level - start] * CLEARLY > 0.5 * mass:
+            return _with_gap_side(space, level << 3 | cut & 3)
+    return cut
 
 
-@kernel
+@borrowing_inner
 def _intersect(
-    columns: np.ndarray,
-    literals: np.ndarray,
-    marks: np.ndarray,
-    skipped: np.ndarray,
-    within: np.ndarray,
-    bits: np.ndarray,
+    marks: np.ndarray, count: int, skipped: int, within: np.ndarray, bits: np.ndarray
 ) -> None:
-    """Set `bits` to the rows of `within` that pass all the literals but the skipped ones."""
+    """Set `bits` to the rows of `within` that are in the first `count` marks, bar one."""
     for word in range(len(bits)):
         bits[word] = within[word]
-    either = marks[-1]
-    for at in range(len(literals)):
-        if skipped[at]:
-            continue
-        for word in range(len(bits)):
-            either[word] = marks[at, word]
-        if literals[at] & 3 == EQUAL:
-            for other in range(len(literals)):
-                if (
-                    literals[other] & 3 == EQUAL
-                    and columns[literals[other] >> 3] == columns[literals[at] >> 3]
-                ):
-                    for word in range(len(bits)):
-                        either[word] |= marks[other, word]
-        for word in range(len(bits)):
-            bits[word] &= either[word]
+    for slot in range(count):
+        for word in range(len(bits) if slot != skipped else 0):
+            bits[word] &= marks[slot, word]
 
 
 @kernel
-def _total(bits: np.ndarray, amounts: np.ndarray) -> int:
-    total = 0
-    for word in range(len(bits)):
-        left = bits[word]
-        while left:
-            total += amounts[64 * word + lowest_bit(left)]
-            left &= left - ONE
-    return total
-
-
-@kernel
-def improve(
-    index: Index,
-    amounts: np.ndarray,
-    weights: np.ndarray,
-    active: np.ndarray,
-    allowed: np.ndarray,
+def climb(
+    space: Space,
     goal: Goal,
-    thrift: float,
+    scan: Scan,
+    amounts: np.ndarray,
+    active: np.ndarray,
+    start: np.ndarray,
     max_steps: int,
-    literals: np.ndarray,
-    length: int,
-    cover: np.ndarray,
-) -> tuple[float, int]:
-    """Climb from the pattern `literals[:length]` to one that no single change improves.
+    mode: int,
+) -> tuple[float, np.ndarray]:
+    """From the pattern `start` to one that no step improves. Return its net gain, and it.
 
-    A step adds a literal, or drops one, or trades one for the best on any column. A literal
-    must earn its price, and the share `thrift` of the pattern's gain. Only the `active` rows
-    and the `allowed` levels are read.
-    `cover` comes in as all rows and leaves as the pattern's.
-    Returns the pattern's gain less its price, and its length.
+    Only the `active` rows are read.
     """
-    capacity, n_bins, columns = len(literals), len(index.bin_levels) - 1, index.level_column
-    marks = np.empty((capacity + 1, len(cover)), np.uint64)
-    bits = np.empty(len(cover), np.uint64)
-    sums, sizes = np.empty(n_bins, np.int64), np.zeros(n_bins, np.int64)
-    found = np.empty(2 * capacity, np.int64)
-    skipped, closed = np.empty(capacity, np.bool_), np.empty(len(index.ordered), np.bool_)
-    for at in range(length):
-        _mark(index, literals[at], marks[at])
-    growing, slot, calm, size, gain, cost = length == 0, 0, 0, 0, 0.0, 0.0
+    index, columns = space.index, space.index.level_column
+    revises, trades = mode != GROW, mode != MOVE_CUTS
+    marks, bits = (
+        np.empty((MAX_CONDITIONS, len(active)), np.uint64),
+        np.empty(len(active), np.uint64),
+    )
+    # Conditions are appended to `literals` and never moved. A slot has the span of one.
+    literals = np.empty(len(start) + (max_steps + 1) * space.max_literals, np.int64)
+    spans, count, n_written = np.empty((MAX_CONDITIONS, 2), np.int64), 0, 0
+    for at in range(len(start)):
+        literals[at] = start[at]
+    while n_written < len(start):
+        spans[count, 0], spans[count, 1] = n_written, condition_end(index, start, n_written)
+        mark(index, literals[n_written : spans[count, 1]], marks[count])
+        n_written, count = spans[count, 1], count + 1
+    slot, n_settled = 0 if revises else count, 0
     for step in range(max_steps + 1):
-        # The slot's literal is up for change, with its set; the slot past the end is empty.
-        cost = slot_cost = 0.0
-        for at in range(length):
-            skipped[at] = False
-        _intersect(columns, literals[:length], marks, skipped, active, bits)
-        if goal.min_size:
-            size = _total(bits, weights)
-        gain = _gain(_total(bits, amounts), size, goal) if length else 0.0
-        for column in range(len(closed)):
-            closed[column] = False
-        room = capacity
-        for at in range(length):
-            literal = literals[at]
-            skipped[at] = at == slot or (
-                slot < length
-                and literal & 3 == literals[slot] & 3 == EQUAL
-                and columns[literal >> 3] == columns[literals[slot] >> 3]
+        # The slot's condition is up for change. The slot past the last is empty.
+        _intersect(marks, count, -1, active, bits)
+        size = covered_total(bits, space.row_sizes) if space.min_size else 0
+        gain = _gain(covered_total(bits, amounts), size, goal, space.min_size) if count else 0.0
+        cost = own_cost = 0.0
+        room, is_shared = space.max_literals, False
+        for other in range(count):
+            literal, length = literals[spans[other, 0]], spans[other, 1] - spans[other, 0]
+            part = goal.literal_cost * length**0.5 + goal.choice_cost * log_choices(
+                space, literal, length
             )
-            share = 1 + OR_MISSING_COST if literal & OR_MISSING else 1
-            cost += share
-            slot_cost += share * skipped[at]
-            room -= not skipped[at]
-            closed[columns[literal >> 3]] |= literal & 3 == EQUAL and not skipped[at]
-        if calm > length or step == max_steps:
+            cost += part + goal.column_cost * (other > 0)
+            own_cost += part * (other == slot)
+            room -= length * (other != slot)
+            if other != slot and slot < count:
+                is_shared |= columns[literal >> 3] == columns[literals[spans[slot, 0]] >> 3]
+        if n_settled > count * revises or step == (max_steps if trades else count):
             break
-        price = max(goal.price * (OPTIMISM if growing else 1.0), thrift * gain)
-        aim = Goal(
-            goal.ridge, goal.gradient, goal.curvature, price, goal.temperature, goal.min_size
+        _intersect(marks, count, slot, active, bits)
+        total, size = fill_histogram(space, bits, amounts, scan)
+        has_others = count > (slot < count)
+        entry = goal.min_gain_fraction * gain + goal.column_cost * has_others
+        keep = gain * CLEARLY - (
+            own_cost + entry - goal.column_cost * is_shared if slot < count else 0.0
         )
-        _intersect(columns, literals[:length], marks, skipped, active, bits)
-        if goal.min_size:
-            size = _histogram(index, bits, weights, sizes)
-        total = _histogram(index, bits, amounts, sums)
-        keep = gain * CLEARLY - price * slot_cost
-        drop = _gain(total, size, goal) if room < capacity else 0.0
-        trade, n_found = -np.inf, 0
-        if room:
-            trade, n_found = _best_literals(
-                index, sums, sizes, total, size, allowed, closed, room, aim, found
-            )
-        changed = max(drop, trade / CLEARLY) > keep
-        if changed and drop >= trade:
-            n_found = 0
-        elif changed and slot < length and found[0] & 3 <= ABOVE:  # a cut that only moves
-            old = literals[slot]
-            changed = found[0] & 7 != old & 7 or columns[found[0] >> 3] != columns[old >> 3]
-        elif not changed:
-            n_found = int(slot < length and literals[slot] & 3 <= ABOVE)
-            found[0] = literals[min(slot, capacity - 1)]
-        if n_found and found[0] & 3 <= ABOVE:
-            to_beat = max(drop, keep if changed else 0.0) + price
-            found[0] = _place_cut(
-                index, allowed, found[0], bits, amounts, weights, total, size, goal, to_beat
-            )
-        if changed:
-            kept = 0
+        without = _gain(total, size, goal, space.min_size) if has_others else 0.0
+        trade, choice = -np.inf, 0
+        if trades and room > 0 and slot < MAX_CONDITIONS:
+            scan_columns(space, goal, scan, total, size, room)
+            for other in range(count):
+                literal = literals[spans[other, 0]]
+                column = columns[literal >> 3]
+                if other != slot:  # a column has at most one set of categories
+                    scan.gains[column] += goal.column_cost if index.ordered[column] else -np.inf
+            for column in range(len(scan.gains)):
+                if scan.gains[column] - entry > trade + (CLEARLY - 1) * abs(scan.gains[column]):
+                    trade, choice = scan.gains[column] - entry, column
+        old = literals[spans[slot, 0]] if slot < count else END
+        if trades and slot < count and without > keep and without >= trade:
+            count -= 1
+            for at in range(2):
+                spans[slot, at] = spans[count, at]
+            for word in range(len(bits)):
+                marks[slot, word] = marks[count, word]
+            n_settled = 0
+            continue
+        length = 0
+        if trade > keep:
+            length = scan.lengths[choice]
             for at in range(length):
-                if not skipped[at]:
-                    literals[kept] = literals[at]
-                    for word in range(len(bits)):
-                        marks[kept, word] = marks[at, word]
-                    kept += 1
-            length = kept + n_found
-            for at in range(kept, length):
-                literals[at] = found[at - kept]
-                _mark(index, literals[at], marks[at])
-            slot, calm = (length if growing else min(slot, kept)), n_found if not growing else 0
-            if slot == kept and n_found and not growing:
-                slot = length
-        else:
-            if n_found and found[0] != literals[slot]:
-                literals[slot] = found[0]
-                _mark(index, found[0], marks[slot])
-            calm += growing and length == 1  # a lone literal was chosen just now
-            growing, slot, calm = False, (slot + 1) % (length + 1), calm + 1
-    for at in range(length):
-        skipped[at] = False
-    _intersect(columns, literals[:length], marks, skipped, cover, cover)
-    return gain - goal.price * cost, length
-
-
-@kernel
-def tally(
-    cover: np.ndarray,
-    starts: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    counts: np.ndarray,
-) -> float:
-    """Add each covered row's weight to the counts of its labels, and return the rows' weight."""
-    total = 0.0
-    for word in range(len(cover)):
-        left = cover[word]
-        while left:
-            row = 64 * word + lowest_bit(left)
-            left &= left - ONE
-            total += weights[row]
-            for at in range(starts[row], starts[row + 1]):
-                counts[labels[at]] += weights[row]
-    return total
+                literals[n_written + at] = scan.literals[index.column_bins[choice] + at]
+        elif old != END and old & 3 <= ABOVE:
+            length, literals[n_written] = 1, old
+        new, n_settled = literals[n_written], n_settled + 1
+        if length and new & 3 <= ABOVE:
+            literals[n_written] = place_cut(space, goal, scan, new, bits, amounts, total, size)
+        if length and (literals[n_written] != old or length > 1 or trade > keep):
+            spans[slot, 0], spans[slot, 1] = n_written, n_written + length
+            mark(index, literals[n_written : n_written + length], marks[slot])
+            n_written += length
+            only_moved = (
+                old != END
+                and new & 3 == old & 3 <= ABOVE
+                and columns[new >> 3] == columns[old >> 3]
+            )
+            n_settled = n_settled if only_moved else int(revises)
+            count += slot == count
+        slot = (slot + 1) % (count + 1) if revises else count
+    n_literals = 0
+    for slot in range(count):
+        scan.keys[slot], scan.order[slot] = -literals[spans[slot, 0]], slot
+        n_literals += spans[slot, 1] - spans[slot, 0]
+    sort_by(scan.keys, scan.order, count)
+    pattern, n_literals = np.empty(n_literals, np.int64), 0
+    for slot in scan.order[:count]:
+        for at in range(spans[slot, 0], spans[slot, 1]):
+            pattern[n_literals] = literals[at]
+            n_literals += 1
+    return gain - cost, pattern

@@ -1,19 +1,9 @@
-"""What learners make of `sample_weight` and `random_state`."""
+"""What learners make of `random_state`."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
-
-
-def row_weight(mean_weight: float) -> float:
-    """The weight that counts as one row. Weights that average under 1 are shares."""
-    return min(1.0, mean_weight)
-
-
-def as_counts(weights: np.ndarray) -> np.ndarray:
-    """Weights in units of rows."""
-    return weights / row_weight(weights.mean())
 
 
 def own_random(random_state: Any) -> np.random.RandomState:

@@ -20,6 +20,19 @@ from ruleml.model import RuleModel
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
+_MOST_REPEATED_ROWS, _MOST_REPEATED_CELLS = 2**16, 2**22
+
+
+def _can_repeat(data: Table | Bags, counts: np.ndarray) -> bool:
+    table, sizes = (data.instances, data.sizes) if isinstance(data, Bags) else (data, 1)
+    width = len(table.columns) if table.sparse is None else table.sparse.nnz / table.n_rows
+    n_rows = (counts * sizes).sum()
+    return (
+        n_rows <= _MOST_REPEATED_ROWS
+        and n_rows * width <= _MOST_REPEATED_CELLS
+        and not (counts % 1).any()
+    )
+
 
 def all_or_nothing(method: Method) -> Method:
     """If `method` raises or is interrupted, the estimator gets back the attributes that it had.
@@ -48,6 +61,8 @@ class Estimator(BaseEstimator):
 
     _takes_bags: ClassVar[bool] = False
     _takes_labels: ClassVar[bool] = False  # a 0/1 matrix as y
+    # Whether whole counts are written out as rows, for a search that only nearly treats them so.
+    _repeats_rows: ClassVar[bool] = False
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
     _schema: Schema
 
@@ -78,13 +93,17 @@ class Estimator(BaseEstimator):
         data, target = self._learn_features(X), learn_target(y, classes)
         check_same_length(data.n_rows, target, "bags" if self._takes_bags else "rows")
         weights = check_weights(sample_weight, data.n_rows)
-        if not weights.all():
-            # Such rows must not even decide a column's kind or bring a class.
-            kept = np.flatnonzero(weights)
+        are_counts = getattr(self, "frequency_weights", False)
+        copies = (weights > 0).astype(np.int64)
+        if are_counts and self._repeats_rows and _can_repeat(data, weights):
+            copies, weights = weights.astype(np.int64), np.ones(len(weights))
+        if (copies != 1).any():
+            # Rows of weight 0 must not even decide a column's kind or bring a class.
+            kept = np.repeat(np.arange(len(copies)), copies)
             rows = X.take(kept) if isinstance(X, Table) else take_rows(X, kept)
             data, weights = self._learn_features(rows), weights[kept]
             target = target.take(kept) if classes is not None else target.take(kept).seen()
-        if not getattr(self, "frequency_weights", False):
+        if not are_counts:
             weights = relative_weights(weights)
         if target.multilabel and not self._takes_labels:
             raise ValueError(

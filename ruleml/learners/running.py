@@ -10,12 +10,14 @@ from joblib.parallel import get_active_backend
 Item = TypeVar("Item")
 
 
-def with_progress(items: Iterable[Item], total: int, title: str, verbose: Any) -> Iterable[Item]:
+def with_progress(
+    items: Iterable[Item], total: int | None, title: str, verbose: Any
+) -> Iterable[Item]:
     """The items, counted off on standard error if `verbose`."""
     return _with_bar(items, total, title) if verbose else items
 
 
-def _with_bar(items: Iterable[Item], total: int, title: str) -> Iterator[Item]:
+def _with_bar(items: Iterable[Item], total: int | None, title: str) -> Iterator[Item]:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -26,7 +28,7 @@ def _with_bar(items: Iterable[Item], total: int, title: str) -> Iterator[Item]:
             for item in items:
                 yield item
                 progress.advance(task)
-        progress.update(task, completed=total)
+        progress.update(task, total=total or 1, completed=total or 1)
 
 
 def map_jobs(

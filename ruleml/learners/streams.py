@@ -10,9 +10,9 @@ from ruleml.data.columns import Schema
 from ruleml.data.target import Target, check_same_length, check_weights, learn_target
 from ruleml.data.training import Training
 from ruleml.data.weights import rounded_weights
+from ruleml.engine.thresholds import threshold_points
 from ruleml.kernels.leaf_counts import POINTS_A_LABEL, POINTS_A_TREE
 from ruleml.learners.base import RuleClassifier
-from ruleml.learners.thresholds import threshold_points
 from ruleml.model import (
     LABEL_COUNT,
     Decision,

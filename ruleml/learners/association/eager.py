@@ -7,13 +7,27 @@ from typing import Any, ClassVar, Self
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.training import Training
-from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions, counting_rows
+from ruleml.data.weights import effective_weights
+from ruleml.engine.assembly import RuleSum, assemble
+from ruleml.engine.constraints import Constraints
+from ruleml.engine.losses import classification_loss
+from ruleml.engine.penalty import Leniency
+from ruleml.engine.selection import Selector, drop_if_chance
+from ruleml.engine.significance import is_beyond_chance
+from ruleml.engine.thresholds import least_labels, threshold_points, varying_labels
+from ruleml.engine.weights import row_weights
+from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions
 from ruleml.learners.association.rule_list import RuleList
-from ruleml.learners.association.scorecard import Scorecard
+from ruleml.learners.association.scorecard import ItemsetGenerator
+from ruleml.learners.association.significance import item_p_values
 from ruleml.learners.base import RuleClassifier
+from ruleml.learners.no_rules import warn_if_no_rules
 from ruleml.learners.running import with_progress
-from ruleml.learners.thresholds import least_labels, threshold_points
 from ruleml.model import Decision, Evidence, Link, RuleGroup, RuleModel
+
+# At this price the engine's penalty is as for LAD's default complexity.
+_NEUTRAL_PRICE = 0.75
+_MOST_LIST_PASSES = 100
 
 
 class AssociativeClassifier(RuleClassifier):
@@ -46,6 +60,9 @@ class AssociativeClassifier(RuleClassifier):
     threshold : float, default=1/3
         A label applies above this probability. If every training row had a label, a row that
         would get none gets its likeliest. Single-label data takes the likeliest class.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : list of str or int, optional
         Columns whose numbers are codes for categories.
     n_jobs : int, optional
@@ -70,11 +87,11 @@ class AssociativeClassifier(RuleClassifier):
     >>> Y = pd.DataFrame({"rain": X["sky"] == "storm", "dark": X["sky"] != "clear"})
     >>> print(*AssociativeClassifier(combine="first").fit(X, Y).model_.rules, sep="\\n")
     if sky = "storm" then +100 for rain, +100 for dark
-    +100 for dark if sky != "clear"
+    +100 for dark if sky != "clear" or missing
     +0 always
     """
 
-    _takes_labels = True
+    _takes_labels = _repeats_rows = True
     _parameter_constraints: ClassVar[dict[str, Any]] = SHARED_CONSTRAINTS | {
         "combine": [StrOptions({"add", "first"})],
         "min_confidence": [Interval(Real, 0, 1, closed="both")],
@@ -95,6 +112,7 @@ class AssociativeClassifier(RuleClassifier):
         beam_width: int = 3,
         max_bins: int = 16,
         threshold: float = 1 / 3,
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -108,34 +126,78 @@ class AssociativeClassifier(RuleClassifier):
         self.beam_width = beam_width
         self.max_bins = max_bins
         self.threshold = threshold
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Mine the rules. `y` has one class a row, or is a 0/1 matrix of labels."""
-        training = counting_rows(self._learn_training(X, y, sample_weight))
-        data = Transactions.of(training, self, self.price, self.min_confidence)
-        chosen = (Scorecard if self.combine == "add" else RuleList)(training, data)
-        # A list's last rule, which takes all other rows, counts toward the limit.
-        room = self.max_rules - (self.combine == "first")
-        for _ in with_progress(
-            range(chosen.most_passes), chosen.most_passes, "Mining", self.verbose
-        ):
+        self.model_ = self._learn_model(X, y, sample_weight)
+        warn_if_no_rules(self, X, y, sample_weight)
+        return self
+
+    def _learn_model(self, X: Any, y: Any, sample_weight: Any) -> RuleModel:
+        training = self._learn_training(X, y, sample_weight)
+        return (self._scorecard if self.combine == "add" else self._list)(training)
+
+    def _scorecard(self, training: Training) -> RuleModel:
+        table, target, counts, _ = training
+        if not (outputs := varying_labels(target).nonzero()[0].tolist()):
+            return assemble([], training)
+        rows = row_weights(target, counts, self.frequency_weights)
+        data = Transactions.of(
+            training._replace(weights=rows.weights), self, self.price, self.min_confidence
+        )
+        constraints = Constraints(
+            max_rules=self.max_rules,
+            min_purity=self.min_confidence,
+            min_right=self._least_support(counts.sum()),
+            allows_negative=False,
+            nests=False,
+        )
+        y_true, exclusive = target.matrix[:, outputs].T.toarray("C"), not target.multilabel
+        loss = classification_loss(y_true, rows.weights, exclusive, rows.copies)
+        selector = Selector(
+            loss,
+            len(table.columns),
+            constraints,
+            Leniency.of((_NEUTRAL_PRICE / self.price) ** 2),
+            counts,
+        )
+        rounds = selector.fit([ItemsetGenerator(data, self.beam_width, self.n_jobs)])
+        for _ in with_progress(rounds, None, "Mining", self.verbose):
+            pass
+        drop_if_chance([selector])
+        selector.finish(rows.final_weights(target))
+        bodies: list[Any] = selector.card.patterns[1:]
+        patterns = list(map(data.items.pattern, bodies, selector.shares()))
+        found = RuleSum(outputs, patterns, selector.card.points)
+        return assemble([found], training, threshold=self.threshold)
+
+    def _least_support(self, total: float) -> float:
+        return float(
+            self.min_support if isinstance(self.min_support, Integral) else self.min_support * total
+        )
+
+    def _list(self, training: Training) -> RuleModel:
+        table, target, weights, _ = training
+        effective = training._replace(weights=effective_weights(weights, self.frequency_weights))
+        data = Transactions.of(effective, self, self.price, self.min_confidence)
+        chosen, room = (
+            RuleList(effective, data),
+            self.max_rules - 1,
+        )  # the last takes all other rows
+        has_signal = is_beyond_chance(item_p_values(data, effective, self.frequency_weights))
+        passes = range(_MOST_LIST_PASSES * has_signal)
+        for _ in with_progress(passes, len(passes), "Mining", self.verbose):
             candidates = data.candidates(chosen, self.beam_width, self.n_jobs)
             if not candidates or len(chosen.rules) >= room:
                 break
             chosen.choose(candidates, room)
-        self.model_ = self._model(training, chosen)
-        return self
-
-    def _model(self, training: Training, chosen: Scorecard | RuleList) -> RuleModel:
-        table, target, weights, _ = training
-        first, outputs = isinstance(chosen, RuleList), list(chosen.outputs())
-        decision, link = Decision.HIGHEST, Link.FREQUENCY if first else Link.SOFTMAX
+        outputs = list(chosen.outputs())
         if target.multilabel:
-            decision, link = Decision.THRESHOLD, Link.FREQUENCY if first else Link.SIGMOID
-            cut = threshold_points(self.threshold, link, outputs[0].scale)
+            cut = threshold_points(self.threshold, Link.FREQUENCY, outputs[0].scale)
             outputs = [
                 replace(output, threshold=cut, constant=constant)
                 for output, constant in zip(outputs, target.constants(), strict=True)
@@ -144,9 +206,9 @@ class AssociativeClassifier(RuleClassifier):
             table.schema,
             target.classes,
             outputs,
-            [RuleGroup(list(chosen.finished_rules()), first_match=first)],
-            decision,
-            link,
+            [RuleGroup(list(chosen.finished_rules(training)), first_match=True)],
+            Decision.THRESHOLD if target.multilabel else Decision.HIGHEST,
+            Link.FREQUENCY,
             min_labels=least_labels(target),
             target=target.name,
             evidence=Evidence.of(target, weights),

@@ -10,6 +10,8 @@ from ruleml.data.binning import Binned, balanced_mass, bin_table
 from ruleml.data.columns import Kind, Schema
 from ruleml.data.table import Table
 from ruleml.data.training import Training
+from ruleml.engine.gaps import accepts_gap
+from ruleml.engine.search import log_cuts
 from ruleml.kernels.bits import pack
 from ruleml.kernels.itemsets import sharpest_cuts
 from ruleml.kernels.matching import match_tests
@@ -27,12 +29,20 @@ _WEIGHT_BITS = 20
 
 @dataclass(frozen=True, eq=False)
 class Items:
-    """Item `i` is the test `tests[i]` of column `columns[i]` against `values[i]`."""
+    """Item `i` is the test `tests[i]` of column `columns[i]` against `values[i]`.
+
+    An item that most values have also holds for a missing value. A gap then gets the typical row's
+    rules, and `x <= 50` cannot stand for "x is present".
+    """
 
     schema: Schema
     columns: np.ndarray
     tests: np.ndarray
     values: np.ndarray
+    shares: np.ndarray  # of the training rows
+    or_missing: np.ndarray
+    had_gaps: np.ndarray  # whether its column had a gap in training
+    log_choices: np.ndarray  # the log of the number of distinct tests of its kind on its column
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -44,9 +54,10 @@ class Items:
         bounds[(tests == AT_MOST) | (tests == PRESENT), 0] = -np.inf
         bounds[(tests == ABOVE) | (tests == PRESENT), 1] = np.inf
         bounds[tests == ABOVE, 0] = np.nextafter(values[tests == ABOVE], np.inf)
-        # "Unequal" is what remains after "equal or missing".
+        # "Unequal" is what remains after "equal", which takes the gaps if "unequal" does not.
         program = np.zeros((len(self), 4), np.int64)
-        program[:, 0], program[:, 1] = self.columns, (tests == MISSING) | (tests == UNEQUAL)
+        program[:, 0] = self.columns
+        program[:, 1] = (tests == MISSING) | (self.or_missing ^ (tests == UNEQUAL))
         bits = np.empty((-(-table.n_rows // 64), len(self)), np.uint64)
         step = max(1, _BLOCK_CELLS // 64 // (len(table.columns) + 1))
         for word in range(0, len(bits), step):
@@ -62,24 +73,30 @@ class Items:
         bits = self.bits(table)
         return (bits[row >> 6] & np.uint64(1 << row % 64) != 0 for row in range(table.n_rows))
 
-    def within(self, schema: Schema) -> "Items":
-        """The same items, for tables that have only some of the columns."""
-        places = np.array([schema.index.get(c.name, -1) for c in self.schema.columns], np.int64)
-        return Items(schema, places[self.columns], self.tests, self.values)
+    def implied_presence(self, item: int) -> int | None:
+        """The item "is present" of the same column, if there is one and this item implies it."""
+        if self.or_missing[item] or self.tests[item] in (MISSING, PRESENT):
+            return None
+        found = np.flatnonzero((self.columns == self.columns[item]) & (self.tests == PRESENT))
+        return int(found[0]) if len(found) else None
 
-    def pattern(self, items: Iterable[int]) -> Pattern:
-        return Pattern(map(self._condition, items))
+    def pattern(self, items: Iterable[int], rule_share: float = 0.0) -> Pattern:
+        """The items as conditions, for a rule that covers this share of the rows."""
+        return Pattern(self.condition(i, accepts_gap(self.shares[i], rule_share)) for i in items)
 
-    def _condition(self, item: int) -> ColumnCondition:
+    def condition(self, item: int, accepts_gap: bool) -> ColumnCondition:
+        """Where training had no gap, it says "or missing" only if it `accepts_gap`."""
+        or_missing = bool(self.or_missing[item] and (accepts_gap or self.had_gaps[item]))
         column, test = self.schema.columns[self.columns[item]], int(self.tests[item])
         value: Any = column.decode(float(self.values[item]))
         if test in (MISSING, PRESENT):
             return Presence(column.name, missing=test == MISSING)
         if column.kind is Kind.BOOLEAN:
-            return Truth(column.name, value)
+            return Truth(column.name, value, or_missing)
         if column.kind.is_categorical:
-            return Membership(column.name, (value,), negated=test == UNEQUAL)
-        return Interval(column.name, *((None, value) if test == AT_MOST else (value, None)))
+            return Membership(column.name, (value,), test == UNEQUAL, or_missing)
+        low, high = (None, value) if test == AT_MOST else (value, None)
+        return Interval(column.name, low, high, or_missing=or_missing)
 
 
 def find_items(training: Training, max_bins: int, min_support: float) -> Items:
@@ -88,8 +105,7 @@ def find_items(training: Training, max_bins: int, min_support: float) -> Items:
     binned = bin_table(table, balanced_mass(target, weights), max_bins)
     index, total = binned.index, weights.sum()
     first, missing = binned.column_levels[:-1], binned.column_levels[1:] - 1
-    sizes = np.diff(np.cumsum(np.append(0, weights[index.rows]))[index.level_rows])
-    sizes[index.implicit] += total - np.add.reduceat(sizes, first)
+    sizes = binned.level_sums(weights)
     running = np.cumsum(sizes)
 
     def at_most(levels: np.ndarray) -> np.ndarray:
@@ -114,6 +130,9 @@ def find_items(training: Training, max_bins: int, min_support: float) -> Items:
     }
     levels, supports = map(np.concatenate, zip(*families.values(), strict=True))
     tests = np.repeat(list(families), [len(family[0]) for family in families.values()])
+    gaps = total - present(levels)
+    or_missing = (supports > 0.500001 * present(levels)) & ~np.isin(tests, (MISSING, PRESENT))
+    supports = supports + or_missing * gaps
     kept = np.flatnonzero((supports >= min_support * (1 - 1e-9)) & (supports < total * (1 - 1e-9)))
     if len(kept) * table.n_rows > _MOST_BITS:
         balanced = np.argsort(np.abs(supports[kept] - total / 2), kind="stable")
@@ -121,7 +140,14 @@ def find_items(training: Training, max_bins: int, min_support: float) -> Items:
     levels, tests = levels[kept], tests[kept]
     values, cut = index.level_value[levels], tests <= ABOVE
     values[cut] = binned.cuts_above(levels[cut])
-    return Items(table.schema, index.level_column[levels].astype(np.int64), tests, values)
+    columns = index.level_column[levels].astype(np.int64)
+    n_values = (missing - first)[columns]
+    choices = np.where(
+        cut, log_cuts(n_values), np.log(np.maximum(n_values - 1, 1)) * (tests < MISSING)
+    )
+    had_gaps = gaps[kept] > 1e-9 * total
+    shares = supports[kept] / total
+    return Items(table.schema, columns, tests, values, shares, or_missing[kept], had_gaps, choices)
 
 
 def weight_planes(weights: np.ndarray) -> tuple[np.ndarray, float]:

@@ -11,15 +11,15 @@ from sklearn.utils._param_validation import Interval
 
 from ruleml.data.table import Table
 from ruleml.data.weights import effective_weights
+from ruleml.engine.thresholds import least_labels, varying_labels
 from ruleml.kernels.bits import pack
+from ruleml.learners.association.items import Items
 from ruleml.learners.association.mining import SHARED_CONSTRAINTS, Transactions
 from ruleml.learners.association.query import Projection, Vote
-from ruleml.learners.association.query_items import QueryItems, with_query_items
-from ruleml.learners.association.significance import column_reliability
+from ruleml.learners.association.significance import column_reliability, item_p_values
 from ruleml.learners.base import Classifier
 from ruleml.learners.running import map_jobs
-from ruleml.learners.thresholds import least_labels, varying_labels
-from ruleml.model import Evidence, Explanation, OnDemand, Reason, Rule
+from ruleml.model import Evidence, Explanation, OnDemand, Pattern, Reason, Rule
 from ruleml.model.literals import count_text, output_text, percent_text
 
 # Two items are joined only if their interaction has this chi-square.
@@ -98,7 +98,6 @@ class LazyAssociativeClassifier(Classifier):
     _takes_labels = True
     _parameter_constraints: ClassVar[dict[str, Any]] = SHARED_CONSTRAINTS | {
         "correlated": ["boolean"],
-        "frequency_weights": ["boolean"],
         "max_items": [Interval(Integral, 1, 5000, closed="both")],
     }
 
@@ -140,8 +139,9 @@ class LazyAssociativeClassifier(Classifier):
         data = Transactions.of(training, self)
         data = replace(data, limits=data.limits._replace(price=_INTERACTION_PRICE))
         rows = pack(np.ones(target.n_rows, bool))
-        data = with_query_items(data, table, rows)
-        reliability = column_reliability(data, training, rows, self.frequency_weights)
+        reliability = column_reliability(
+            item_p_values(data, training, self.frequency_weights), data
+        )
         self._everyone = Projection(data, rows, reliability)
         return self
 
@@ -231,12 +231,13 @@ class LazyAssociativeClassifier(Classifier):
     ) -> Iterator[Reason]:
         """The rules that move the labels `shown`, furthest first. A point is 0.1%."""
         names, values = self.classes_.tolist(), row.row(0)
-        items = cast(QueryItems, self._everyone.data.items)
+        items = self._everyone.data.items
         projection = self._projection(given) if given else self._everyone
         terms = cast(Projection, projection).terms(vote)
         premise = "".join(f" and {output_text(names[label])} applies" for label in given)
         for body, term in sorted(terms.items(), key=lambda pair: -abs(pair[1].shift[shown]).sum()):
-            pattern, rows = items.pattern_for(body, row), term.rows * self._printed_rows
+            pattern = _query_pattern(items, body, values)
+            rows = term.rows * self._printed_rows
             evidence = Evidence(rows, dict(zip(names, term.confidences * rows, strict=True)))
             head = sorted(shown, key=lambda label: -term.shift[label])
             rule = Rule(pattern, {names[k]: round(1000 * term.shift[k]) for k in head}, evidence)
@@ -253,6 +254,15 @@ class LazyAssociativeClassifier(Classifier):
                 values={name: values[name] for name in pattern.columns},
                 facts={"weight": float(term.weight), "given": [names[k] for k in given]},
             )
+
+
+def _query_pattern(items: Items, body: tuple[int, ...], values: dict[str, Any]) -> Pattern:
+    """A query's rule says "or missing" only where a training row or the query has a gap."""
+    names = [items.schema.columns[j].name for j in items.columns[[*body]]]
+    return Pattern(
+        items.condition(item, accepts_gap=values[name] is None)
+        for item, name in zip(body, names, strict=True)
+    )
 
 
 def _bent(estimates: np.ndarray) -> np.ndarray:

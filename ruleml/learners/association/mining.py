@@ -11,7 +11,6 @@ from sklearn.utils._param_validation import Interval, RealNotInt
 from ruleml.data.training import Training
 from ruleml.kernels.bits import pack
 from ruleml.kernels.itemsets import Limits, mine
-from ruleml.learners.arguments import as_counts
 from ruleml.learners.association.items import Items, find_items, weight_planes
 from ruleml.learners.running import map_jobs
 
@@ -23,6 +22,7 @@ SHARED_CONSTRAINTS: dict[str, Any] = {
     "max_conditions": [Interval(Integral, 1, 20, closed="both")],
     "max_bins": [Interval(Integral, 2, 256, closed="both")],
     "threshold": [Interval(Real, 0, 1, closed="neither")],
+    "frequency_weights": ["boolean"],
     "categorical_features": "no_validation",
     "n_jobs": [Integral, None],
     "verbose": ["verbose"],
@@ -84,7 +84,7 @@ class Transactions:
         """Rules, shortest first, for the rows that have a label more often than is expected."""
         labels = progress.open_labels.tolist()
         tasks = [(progress.truth[label], progress.chances[label]) for label in labels]
-        found = map_jobs(partial(self._bodies, progress.weights, width), tasks, n_jobs)
+        found = map_jobs(partial(self.mine, progress.weights, width), tasks, n_jobs)
         pairs = [
             (body, label) for label, bodies in zip(labels, found, strict=True) for body in bodies
         ]
@@ -93,9 +93,10 @@ class Transactions:
             for body, label in sorted(pairs, key=lambda pair: (len(pair[0]), pair))
         ]
 
-    def _bodies(
+    def mine(
         self, weights: np.ndarray, width: int, task: tuple[np.ndarray, np.ndarray]
     ) -> list[tuple[int, ...]]:
+        """Itemsets for one label, given the rows that have it and those expected to."""
         depth, truth, chances = self.limits.max_conditions, task[0], np.array(task[1])
         bodies = np.full((depth, width, depth), -1)
         mine(
@@ -107,8 +108,3 @@ class Transactions:
             for body in level
             if body[0] >= 0
         ]
-
-
-def counting_rows(training: Training) -> Training:
-    """Support counts rows, so weights that average under 1 are taken as shares and scaled up."""
-    return training._replace(weights=as_counts(training.weights))

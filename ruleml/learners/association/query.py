@@ -1,14 +1,13 @@
 """Mining and weighing the rules for one query."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from ruleml.kernels.projection import first_items, label_shifts, mine_query, vote_weights
 from ruleml.learners.association.items import ABOVE
 from ruleml.learners.association.mining import Transactions
-from ruleml.learners.association.query_items import QueryItems
 
 # Longer rules are made from this many of the strongest items, and this many are kept a length.
 _PARTNERS, _WIDTH = 16, 4
@@ -97,7 +96,7 @@ class Projection:
         Rows that pass a test of a column differ from the rest partly by having a value there. That
         part of a rule's shift is moved to the rule "is present", which leaves the sum as it is.
         """
-        items, terms = cast(QueryItems, self.data.items), dict[tuple[int, ...], Term]()
+        items, terms = self.data.items, dict[tuple[int, ...], Term]()
         for body, rows, confidences, weight in zip(*vote[:4], strict=True):
             shift = weight * (confidences - self.prior)
             terms[tuple(body[body >= 0].tolist())] = Term(rows, confidences, weight, shift)

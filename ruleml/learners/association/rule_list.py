@@ -21,7 +21,6 @@ _STALE = 0.8
 class RuleList:
     """The rules chosen so far. Each has taken the rows that it covers away from the later ones."""
 
-    most_passes = 100
     open_labels: np.ndarray
 
     def __init__(self, training: Training, data: Transactions) -> None:
@@ -67,17 +66,20 @@ class RuleList:
     def outputs(self) -> Iterator[Output]:
         return (Output(name, scale=_SCALE) for name in self.training.target.classes)
 
-    def finished_rules(self) -> Iterator[Rule]:
-        """The list, ending with a rule for all other rows."""
-        limits = self.data.limits
+    def finished_rules(self, training: Training) -> Iterator[Rule]:
+        """The list, ending with a rule for all other rows. Evidence is counted on `training`."""
+        limits, everyone = self.data.limits, pack(np.ones(training.target.n_rows, bool))
         for rule, cover in self.rules:
-            yield self._rule(self.data.items.pattern(rule.body), cover, limits.min_confidence)
-        everyone = pack(np.ones(self.training.target.n_rows, bool))
-        last = self._rule(Pattern(), self.left if self.left.any() else everyone, 0.0)
+            share = float(self.data.weigh(rule.cover) / self.data.weigh(everyone))
+            pattern = self.data.items.pattern(rule.body, share)
+            yield self._rule(pattern, cover, limits.min_confidence, training)
+        last = self._rule(Pattern(), self.left if self.left.any() else everyone, 0.0, training)
         yield last if self.left.any() else Rule(last.pattern, last.points)
 
-    def _rule(self, pattern: Pattern, cover: np.ndarray, min_confidence: float) -> Rule:
-        _, target, weights, _ = self.training
+    def _rule(
+        self, pattern: Pattern, cover: np.ndarray, min_confidence: float, training: Training
+    ) -> Rule:
+        _, target, weights, _ = training
         evidence = Evidence.of(target, weights * unpack(cover, target.n_rows))
         ranked = sorted(evidence.counts, key=lambda name: -evidence.counts[name])
         shares = {name: evidence.share(name) + 1e-9 for name in ranked}

@@ -1,43 +1,37 @@
 """A short rule model of bags."""
 
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from ruleml.data.bags import Bags
-from ruleml.data.binning import balanced_mass
-from ruleml.data.target import Target
-from ruleml.kernels.bits import unpack
+from ruleml.engine.assembly import RuleSum, assemble, scored_outputs
+from ruleml.engine.constraints import Constraints
+from ruleml.engine.losses import LogisticLoss
+from ruleml.engine.penalty import Leniency
+from ruleml.engine.selection import MAX_ROUNDS, Selector, drop_if_chance
+from ruleml.engine.weights import row_weights
 from ruleml.learners.arguments import draw_seeds
-from ruleml.learners.bag_rules.scorecard import Lesson, Limits, Scorecard
+from ruleml.learners.bag_rules.generator import BagGenerator
+from ruleml.learners.bag_rules.search import BagSearch
 from ruleml.learners.bag_rules.teacher import Teacher
+from ruleml.learners.bag_rules.training_set import TrainingSet, training_set
 from ruleml.learners.base import RuleClassifier
-from ruleml.learners.lad.tasks import SCALE
+from ruleml.learners.no_rules import warn_if_no_rules
 from ruleml.learners.running import with_progress
-from ruleml.learners.thresholds import least_labels, varying_labels
-from ruleml.model import (
-    Decision,
-    Evidence,
-    Link,
-    Output,
-    Pattern,
-    Rule,
-    RuleGroup,
-    RuleModel,
-    cover,
-)
+from ruleml.model import Pattern, RuleModel
 
 _USUAL_SIZE = 30
 _SIZE_AN_OUTPUT = 5
-# The search reads a sample of the bags if they have more instances than this.
-_MOST_INSTANCES = 2**17
-_FEWEST_SAMPLED_BAGS = 300
-# Weak rules are added if the teacher knows better by this many standard errors. Less will do
-# where the model would otherwise have no rule at all.
-_LEAST_LEAD, _LEAST_LEAD_ON_NOTHING = 2.5, 1.0
+# Weak rules are added if the teacher knows better by this many standard errors.
+LEAD = 2.5
+LEAD0 = 1.5
+CLEAR = 0.25
+WEAK = 30.0
+WSH = 2.3
+WROUNDS = 9
+CCOST = 1.5
 _COUNT = Interval(Integral, 1, None, closed="left")
 
 
@@ -64,6 +58,9 @@ class BagRuleClassifier(RuleClassifier):
         The most rules in the model.
     max_conditions : int or None
         The most conditions in one rule.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : names, positions or a mask
         The columns whose numbers stand for categories.
     random_state, n_jobs, verbose
@@ -90,11 +87,12 @@ class BagRuleClassifier(RuleClassifier):
     Information Sciences, 2018. The learner is our own.
     """
 
-    _takes_bags = _takes_labels = True
+    _takes_bags = _takes_labels = _repeats_rows = True
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "max_total_conditions": [_COUNT, None],
         "max_rules": [_COUNT, None],
         "max_conditions": [_COUNT, None],
+        "frequency_weights": ["boolean"],
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
@@ -106,6 +104,7 @@ class BagRuleClassifier(RuleClassifier):
         max_total_conditions: int | None = None,
         max_rules: int | None = None,
         max_conditions: int | None = None,
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -114,6 +113,7 @@ class BagRuleClassifier(RuleClassifier):
         self.max_total_conditions = max_total_conditions
         self.max_rules = max_rules
         self.max_conditions = max_conditions
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -121,107 +121,90 @@ class BagRuleClassifier(RuleClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "BagRuleClassifier":
         """Learn from a list of bags, with a class or a row of labels and a weight for each."""
-        _, target, weights, bags = self._learn_training(X, y, sample_weight)
-        assert bags is not None
-        outputs = np.flatnonzero(varying_labels(target)).tolist()
-        if len(outputs) == 2 and not target.multilabel:
-            outputs = outputs[1:]
-        patterns, heads = [], np.zeros((1, 0))
-        if outputs:
-            seed = draw_seeds(self.random_state, 1)[0] % 2**32
-            card = self._learn(_lesson(bags, target, weights, outputs, seed), seed)
-            patterns, heads = [Pattern([card.search.condition(t)]) for t in card.tests], card.heads
-        self.model_ = _assemble(patterns, heads, outputs, bags, target, weights)
+        self.model_ = self._learn_model(X, y, sample_weight)
+        warn_if_no_rules(self, X, y, sample_weight)
         return self
 
-    def _learn(self, lesson: Lesson, seed: int) -> Scorecard:
-        size = max(_USUAL_SIZE, _SIZE_AN_OUTPUT * lesson.truth.shape[1])
-        size = self.max_total_conditions or size
-        limits = Limits(size, self.max_rules or size, self.max_conditions)
-        clear = self._grow(Scorecard(lesson, limits, seed), clear=True)
-        if clear.is_done:
-            return clear
-        teacher = Teacher(lesson, seed, self.n_jobs)
-        if teacher.lead(clear) < (_LEAST_LEAD if clear.tests else _LEAST_LEAD_ON_NOTHING):
-            return clear
-        # Mixtures bring no new values, so the literals keep their meaning.
-        card = Scorecard(teacher.enriched(), limits, seed)
-        for test, head in zip(clear.tests, clear.heads[1:], strict=True):
-            card.add(test, int(np.abs(head).argmax()))
-        return self._grow(card, clear=False)
+    def _learn_model(self, X: Any, y: Any, sample_weight: Any) -> RuleModel:
+        training = self._learn_training(X, y, sample_weight)
+        _, target, weights, bags = training
+        sums = []
+        if bags and (outputs := scored_outputs(target)):
+            seed = draw_seeds(self.random_state, 1)[0] % 2**32
+            rows = row_weights(target, weights, self.frequency_weights)
+            patterns, log_odds = self._learn(training_set(bags, target, rows, outputs, seed), seed)
+            points = log_odds[:, 1:]
+            if (
+                len(outputs) == 1
+                and not target.multilabel
+                and points.min(initial=0) < -points.max(initial=0)
+            ):
+                outputs, log_odds = [0], -log_odds  # so that the strongest rule has positive points
+            sums = [RuleSum(outputs, patterns, log_odds)]
+        return assemble(sums, training)
 
-    def _grow(self, card: Scorecard, clear: bool) -> Scorecard:
-        title = "Clear rules" if clear else "Weak rules"
-        for _ in with_progress(card.grow(clear), card.limits.rules, title, self.verbose):
-            pass
-        return card
+    def _learn(self, data: TrainingSet, seed: int) -> tuple[list[Pattern], np.ndarray]:
+        """The patterns, and by output the log-odds of the start and of each pattern."""
+        selector, generator = self._select(data, seed)
+        teacher = Teacher(data, seed, self.n_jobs)
+        self.lead_ = teacher.lead(selector)
+        if self.lead_ > (LEAD if selector.card.n_rules else LEAD0):
+            data = teacher.enriched()
+            selector, generator = self._select(data, seed, selector)
+        else:
+            _explain_default_classes(selector, generator)
+        factors = data.class_factors
+        selector.finish(None if factors is None else data.weights * factors)
+        tests: list[Any] = selector.card.patterns[1:]
+        return [Pattern([generator.search.condition(test)]) for test in tests], selector.card.points
 
-
-def _lesson(
-    bags: Bags, target: Target, weights: np.ndarray, outputs: list[int], seed: int
-) -> Lesson:
-    """The bags to search, and their weights in the loss, whose mean is at least 1."""
-    wanted = max(_FEWEST_SAMPLED_BAGS, _MOST_INSTANCES / bags.sizes.mean())
-    total = max(weights.sum(), bags.n_rows)
-    if wanted < bags.n_rows:
-        mass = balanced_mass(target, weights)
-        chances = np.minimum(1, wanted * mass / mass.sum())
-        kept = np.flatnonzero(np.random.default_rng(seed).random(bags.n_rows) < chances)
-        # A sample holds only as much evidence as it has bags.
-        weights = (weights / chances)[kept]
-        total = weights.sum() ** 2 / (weights**2).sum()
-        bags, target = bags.regroup(list(map(bags.places, kept.tolist()))), target.take(kept)
-    truth, exclusive = (
-        target.matrix[:, outputs].toarray(),
-        len(outputs) > 1 and not target.multilabel,
-    )
-    return Lesson(bags, truth, weights * (total / weights.sum()), exclusive)
-
-
-def _assemble(
-    patterns: Sequence[Pattern],
-    heads: np.ndarray,
-    outputs: list[int],
-    bags: Bags,
-    target: Target,
-    weights: np.ndarray,
-) -> RuleModel:
-    """The model with whole points. `heads` has the log-odds of the start, and then of each rule."""
-    names, is_binary = [target.classes[k] for k in outputs], len(outputs) == 1
-    if is_binary and patterns and not target.multilabel and heads[1:].min() < -heads[1:].max():
-        names, heads = [target.classes[0]], -heads  # so that the strongest rule speaks for the test
-    merged: dict[Pattern, np.ndarray] = {}
-    for pattern, head in zip(patterns, heads[1:], strict=True):
-        merged[pattern] = merged.get(pattern, 0) + head
-    rules = []
-    for pattern, head in sorted(merged.items(), key=lambda item: -np.abs(item[1]).max()):
-        points: dict[Any, int] = dict(
-            zip(names, np.rint(SCALE * head).astype(int).tolist(), strict=True)
+    def _select(
+        self, data: TrainingSet, seed: int, clear: Selector | None = None
+    ) -> tuple[Selector, BagGenerator]:
+        """Choose the clear rules or, going on from those, the weak ones."""
+        size = self.max_total_conditions or max(_USUAL_SIZE, _SIZE_AN_OUTPUT * data.y_true.shape[1])
+        constraints = Constraints(max_rules=self.max_rules, max_total_conditions=size, nests=False)
+        n_columns = len(data.bags.instances.columns)
+        selector = Selector(
+            data.loss(),
+            n_columns,
+            constraints,
+            Leniency(WEAK, WEAK, WSH) if clear else Leniency(CLEAR),
         )
-        covered = unpack(cover([pattern], bags), bags.n_rows)[0]
-        rules.append(Rule(pattern, points, Evidence.of(target, weights * covered)))
-    # The half point puts even odds between 0 and 1, since a score must be above 0.
-    starts = dict(zip(names, np.rint(SCALE * heads[0] + 0.5 * is_binary).astype(int), strict=True))
-    scores = [Output(name, starts.get(name, 0), SCALE) for name in target.classes]
-    decision, link = Decision.HIGHEST, Link.SOFTMAX
-    if target.multilabel:
-        decision, link = Decision.THRESHOLD, Link.SIGMOID
-        for k, constant in enumerate(target.constants()):
-            if constant is not None:
-                start = (10 if constant else -10) * SCALE
-                scores[k] = Output(target.classes[k], start, SCALE, constant=constant)
-    elif is_binary:
-        decision, link = Decision.FIRST_POSITIVE, Link.CHAIN
-        scores.sort(key=lambda score: score.name not in names)
-    return RuleModel(
-        bags.instances.schema,
-        target.classes,
-        scores,
-        [RuleGroup([rule for rule in rules if rule.points])],
-        decision,
-        link,
-        least_labels(target),
-        bags=True,
-        target=target.name,
-        evidence=Evidence.of(target, weights),
-    )
+        selector.relax()
+        cost = CCOST * (np.log(n_columns) + 2.8) * 0.55
+        search = BagSearch(
+            data.bags, data.weights, min(self.max_conditions or size, size), cost, seed
+        )
+        generator = BagGenerator(search, thorough=not clear)
+        if clear and clear.card.n_rules:
+            # Mixtures bring no new values, so the literals keep their meaning.
+            tests: list[Any] = clear.card.patterns[1:]
+            selector.resume(generator.candidates(tests), clear.card.points)
+        rounds = selector.fit([generator], int(WROUNDS) if clear else MAX_ROUNDS)
+        for _ in with_progress(
+            rounds, None, "Weak rules" if clear else "Clear rules", self.verbose
+        ):
+            pass
+        if not clear:
+            drop_if_chance([selector])
+        return selector, generator
+
+
+def _explain_default_classes(selector: Selector, generator: BagGenerator) -> None:
+    """Give a class that wins only by default its own test, so that its bags have a reason."""
+    card, loss = selector.card, selector.loss
+    if not (loss.is_shift_invariant and card.n_rules):
+        return
+    for output in np.flatnonzero((card.points[:, 1:] <= 0).all(axis=1)).tolist():
+        y_true = loss.y_true[output : output + 1, : loss.n_rows]
+        alone = LogisticLoss(y_true, loss.weights[: loss.n_rows].astype(np.float64))
+        constraints = Constraints(max_rules=1, allows_negative=False, nests=False)
+        single = Selector(alone, selector.n_columns, constraints, Leniency(CLEAR))
+        single.improve(0, [BagGenerator(generator.search, thorough=True)])
+        sizes = np.vstack([card.sizes[1:], single.card.sizes[1:]])
+        if single.card.n_rules and not selector.constraints.is_exceeded(sizes):
+            card.append(single.card.as_candidates(), np.array([1]))
+            card.points[output, -1] = 1.0
+    card.merge_equal()
+    selector.rescore()

@@ -12,21 +12,21 @@ _COUNT_COST, _SHARE_COST, _RANGE_COST = 0.02, 0.03, 1.0
 _MOST_RANGE_ENDS = 64
 
 
-class Pull(NamedTuple):
-    """Each bag's gradient and curvature of the log loss, for one output."""
+class GradHess(NamedTuple):
+    """Each bag's negative gradient and its Hessian of the log loss, for one output."""
 
     gradients: np.ndarray  # they add up to 0: the intercept takes the rest
-    curvatures: np.ndarray
+    hessians: np.ndarray
     ridge: float
 
     @classmethod
-    def of(cls, gradients: np.ndarray, curvatures: np.ndarray, ridge: float) -> "Pull":
-        curvatures = curvatures + 1e-9 * np.abs(gradients) + 1e-100
-        return cls(gradients - curvatures * gradients.sum() / curvatures.sum(), curvatures, ridge)
+    def of(cls, gradients: np.ndarray, hessians: np.ndarray, ridge: float) -> "GradHess":
+        hessians = hessians + 1e-9 * np.abs(gradients) + 1e-100
+        return cls(gradients - hessians * gradients.sum() / hessians.sum(), hessians, ridge)
 
-    def gain(self, gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    def gain(self, gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
         """The loss saved by giving points, of either sign, to bags with these sums."""
-        spread = curvature * (1 - curvature / self.curvatures.sum())
+        spread = hessian * (1 - hessian / self.hessians.sum())
         return (0.5 * gradient**2 / (spread + self.ridge)).round(7)  # so that ties stay ties
 
 
@@ -41,6 +41,11 @@ class Quota(NamedTuple):
     def cost(self) -> float:
         plain = _SHARE_COST if self.share else _COUNT_COST * (self.low > 1)
         return plain + _RANGE_COST * bool(self.high)
+
+    @property
+    def log_choices(self) -> float:
+        """The log of the number of distinct quotas of its kind, about."""
+        return float(self.share or self.low > 1) + 2.0 * bool(self.high)
 
     def limits(self, sizes: np.ndarray) -> list[np.ndarray]:
         """For each bag, the count at which it begins to pass and any at which it stops."""
@@ -57,32 +62,34 @@ class Quota(NamedTuple):
 
 
 def best_quota(
-    counts: np.ndarray, sizes: np.ndarray, pull: Pull, price: float
+    counts: np.ndarray, sizes: np.ndarray, derivatives: GradHess, condition_cost: float
 ) -> tuple[float, Quota]:
     """The quota with the most gain net of its cost, given each bag's number of matches."""
     best = -np.inf, Quota(1)
     for share, amounts in ((False, counts), (True, 100 * counts // sizes)):
-        curvatures = np.bincount(amounts, pull.curvatures)
-        seen = np.flatnonzero(curvatures)
+        hessians = np.bincount(amounts, derivatives.hessians)
+        seen = np.flatnonzero(hessians)
         if len(seen) < 2:
             continue
         # The sums over the bags below each gap between amounts.
-        gradients = np.bincount(amounts, pull.gradients)[seen[:-1]].cumsum()
-        curvatures = curvatures[seen[:-1]].cumsum()
-        gains = pull.gain(gradients, curvatures)
+        gradients = np.bincount(amounts, derivatives.gradients)[seen[:-1]].cumsum()
+        hessians = hessians[seen[:-1]].cumsum()
+        gains = derivatives.gain(gradients, hessians)
         choices: list[tuple[Any, Any, Any]] = [
             (gains[gap], gap, None) for gap in (0, gains.argmax())
         ]
         if not share:
             ends = slice(_MOST_RANGE_ENDS)
-            within = [np.triu(sums[ends] - sums[ends, None]) for sums in (gradients, curvatures)]
-            gains = pull.gain(*within)
+            within = [np.triu(sums[ends] - sums[ends, None]) for sums in (gradients, hessians)]
+            gains = derivatives.gain(*within)
             choices.append((gains.max(), *divmod(gains.argmax(), len(gains))))
         for gain, low, high in choices:
             if gain > best[0]:
                 top = 0 if high is None else _bound(seen[high], seen[high + 1], share)
                 quota = Quota(_bound(seen[low], seen[low + 1], share), top, share)
-                best = max(best, (gain - price * quota.cost, quota), key=lambda pair: pair[0])
+                best = max(
+                    best, (gain - condition_cost * quota.cost, quota), key=lambda pair: pair[0]
+                )
     return best
 
 

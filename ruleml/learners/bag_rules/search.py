@@ -1,40 +1,52 @@
 """The search for one test on bags: a pattern of instances, and a quota.
 
-LAD's pattern search works on rows, so each bag's stake is dealt out among its instances. What it
-proposes is then judged on whole bags, where the quota and the cuts are fitted exactly.
+The engine's pattern search works on rows, so each bag's derivatives are shared out among its
+instances. What it finds is then judged on whole bags, which fix the quota and the cuts.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ruleml.data.bags import Bags
 from ruleml.data.binning import bin_table
-from ruleml.engine.literals import to_patterns
-from ruleml.engine.search import MAX_STEPS, Literals, PatternSearch, Stakes
+from ruleml.engine.constraints import Constraints
+from ruleml.engine.gaps import with_typical_gaps
+from ruleml.engine.literals import (
+    Literals,
+    comparison_of,
+    encode,
+    is_cut,
+    level_of,
+    to_patterns,
+    with_gaps,
+)
+from ruleml.engine.search import Amounts, PatternSearch, own_stream, pattern_space, plain_goal
 from ruleml.kernels.bits import unpack
-from ruleml.kernels.patterns import ABOVE, AT_MOST
-from ruleml.learners.bag_rules.quotas import Pull, Quota, best_quota
+from ruleml.kernels.literals import ABOVE, AT_MOST, EQUAL
+from ruleml.kernels.patterns import GROW, MAX_CONDITIONS
+from ruleml.learners.bag_rules.quotas import GradHess, Quota, best_quota
 from ruleml.learners.bag_rules.sweep import Sweep
 from ruleml.learners.bags.encoder import BagEncoder
 from ruleml.model import InstanceCount, Pattern
 
-# While a pattern is proposed, each literal must bring this part of its gain.
-_THRIFT = 0.15
+# While a pattern is proposed, each condition must bring this part of its gain.
+_MIN_GAIN_FRACTION = 0.15
 _FINALISTS = 4
 _MOST_POLISHES = 8
 # The search for a count between two bounds starts from the best few of some random regions.
 _RANGE_STARTS, _RANGE_ROUNDS = 4, 3
 _MOST_REGION_CELLS = 2**22
+# The search for a rare instance starts from these shares at each end of a column.
+_TAILS = (1 / 8, 1 / 32)
+_MOST_TAIL_STARTS = 160
 
 
-class Test(NamedTuple):
-    """`worth` is the loss that it saves, less the price of all but its first condition."""
-
-    worth: float
+class BagTest(NamedTuple):
     literals: Literals
     quota: Quota
 
@@ -43,80 +55,126 @@ class Test(NamedTuple):
         return max(1, len(self.literals))
 
 
+class Judged(NamedTuple):
+    gain: float  # the loss that the test saves, less the cost of all but its first condition
+    test: BagTest
+
+
 class BagSearch:
-    """Finds tests whose patterns have at most `max_conditions`. `entropy` is the loss at stake."""
+    """Finds tests whose patterns have at most `max_conditions`, each worth `condition_cost`."""
 
     def __init__(
-        self, bags: Bags, weights: np.ndarray, max_conditions: int | None, entropy: float, seed: int
+        self,
+        bags: Bags,
+        weights: np.ndarray,
+        max_conditions: int | None,
+        condition_cost: float,
+        seed: int,
     ) -> None:
         self.bags, self.sizes, self.seed = bags, bags.sizes, seed
         self.owners = np.repeat(np.arange(bags.n_rows), self.sizes)
         self.binned = bin_table(bags.instances, (weights / self.sizes)[self.owners])
-        self.patterns = PatternSearch(self.binned, np.ones(len(self.owners)), max_conditions)
-        # What the luckiest of all possible conditions would save on random answers.
-        self.luck = np.log(2 * self.binned.n_bins)
-        self.price = min(0.75 * self.luck, entropy / 8)
+        ones, limits = np.ones(len(self.owners)), Constraints(max_conditions=max_conditions)
+        self.patterns = PatternSearch(pattern_space(self.binned, ones), ones, limits)
+        self.condition_cost = condition_cost
 
-    def best(self, pull: Pull, room: int, thorough: bool) -> Test:
-        """The best test found that has at most `room` conditions."""
-        stakes = [
-            self._stakes(pull, sign, portions[self.owners])
+    def promising(self, derivatives: GradHess, thorough: bool) -> list[BagTest]:
+        """The best tests found, best first."""
+        amounts = [
+            self._amounts(derivatives, sign, portions[self.owners])
             for portions in (1 / self.sizes, np.ones(len(self.sizes)))  # shares, and counts
             for sign in (1, -1)
         ]
-        singles = [self._climb(one, max_steps=1) for one in stakes]
-        tests = self._ranked([(), *singles], pull, room)
-        if not thorough and tests[0].worth < self.price / 2:
-            return tests[0]  # a second condition would hardly pay
-        longer = [*map(self._climb, stakes, singles), *(self._ranges(pull) if thorough else ())]
-        tests = self._ranked([*(test.literals for test in tests), *longer], pull, room)
-        if thorough:
-            tests = [self.polish(test, pull, room) for test in tests[:_FINALISTS]]
-        return min(tests, key=_rank)
+        found = [self._climb(one, max_steps=1) for one in amounts]
+        ranked = self._ranked([(), *found], derivatives)
+        # Where the best single condition gains little, a second would hardly pay.
+        if thorough or ranked[0].gain > self.condition_cost / 2:
+            found += list(map(self._climb, amounts, found))
+            if thorough:
+                found += [*self._ranges(derivatives), *self._rare_instances(amounts[:2])]
+            ranked = self._ranked([(), *found], derivatives)
+        tests = [test for _, test in ranked]
+        return [self.polish(test, derivatives) for test in tests[: _FINALISTS * thorough]] + tests
 
-    def polish(self, test: Test, pull: Pull, room: int) -> Test:
+    def polish(self, test: BagTest, derivatives: GradHess) -> BagTest:
         """Make the best small change, for as long as one helps."""
-        test = self._judge(test.literals, pull)
+        best = self._judge(test.literals, derivatives)
         for _ in range(_MOST_POLISHES):
-            rivals = self._ranked(self._changes(test, pull), pull, room)
-            if not rivals or rivals[0].worth <= test.worth:
+            rivals = self._ranked(self._changes(best.test, derivatives), derivatives)
+            if not rivals or rivals[0].gain <= best.gain:
                 break
-            test = rivals[0]
-        return test
+            best = rivals[0]
+        return best.test
 
-    def passes(self, test: Test) -> np.ndarray:
+    def passes(self, test: BagTest) -> np.ndarray:
         """A flag for each bag."""
         return test.quota.passes(self._counts(self._matches(test.literals)), self.sizes)
 
-    def condition(self, test: Test) -> InstanceCount:
+    def is_typical(self, test: BagTest) -> bool:
+        """Whether most instances match its pattern."""
+        return bool(test.literals) and bool(self._matches(test.literals).mean() > 0.5)
+
+    def columns(self, test: BagTest) -> list[int]:
+        return [int(self.binned.index.level_column[level_of(one)]) for one in test.literals]
+
+    def condition(self, test: BagTest) -> InstanceCount:
         """The test in the user's terms, with short cuts that pass the same bags."""
-        literals = list(test.literals)
-        others = tuple(literal for literal in literals if not _is_cut(literal))
+        literals = list(with_typical_gaps(self.patterns, [test.literals])[0])
+        others = tuple(literal for literal in literals if not is_cut(literal))
         conditions: list[Any] = list(to_patterns(self.binned, [others])[0])
-        for at in np.flatnonzero(list(map(_is_cut, literals))):
+        for at in np.flatnonzero(list(map(is_cut, literals))):
             sweep = self._sweep(literals[at], (*literals[:at], *literals[at + 1 :]))
             literals[at], cut = sweep.short_cut(test.quota)
             (interval,) = to_patterns(self.binned, [(literals[at],)])[0]
-            side = "high" if literals[at] & 3 == AT_MOST else "low"
+            side = "high" if comparison_of(literals[at]) == AT_MOST else "low"
             conditions.append(replace(interval, **{side: cut}))
         index = self.bags.instances.schema.index
         return test.quota.condition(Pattern(sorted(conditions, key=lambda c: index[c.column])))
 
-    def _ranges(self, pull: Pull) -> Iterator[Literals]:
+    def _rare_instances(self, amounts: list[Amounts]) -> Iterator[Literals]:
+        """For each sign, the best pattern that grows from a column's tail or from a category.
+
+        One telling instance among a thousand hardly shows in any single condition.
+        """
+        for one in amounts:
+            grown = [self.patterns.climb(one, start, 1, GROW) for start in self._tails]
+            if grown:
+                yield self._climb(one, max(grown)[1])
+
+    @cached_property
+    def _tails(self) -> list[Literals]:
+        index, shares, starts = self.binned.index, self.patterns.space.majority.share, []
+        for column, (first, stop) in enumerate(pairwise(index.column_bins.tolist())):
+            levels, below = (
+                index.bin_levels[first + 1 : stop] - 1,
+                shares[first : stop - 1].cumsum(),
+            )
+            if not index.ordered[column]:
+                starts += encode(levels, EQUAL).tolist()
+            elif len(levels) > 1:
+                for test, sides in ((AT_MOST, below[:-1]), (ABOVE, 1 - below[:-1])):
+                    nearest = np.abs(np.log(sides.clip(1e-9)[:, None] / _TAILS)).argmin(axis=0)
+                    starts += encode(levels[np.unique(nearest)], test).tolist()
+        order = own_stream(self.seed).permutation(len(starts))[:_MOST_TAIL_STARTS]
+        return [with_gaps(*self.patterns.space[:2], (starts[at],)) for at in np.sort(order)]
+
+    def _ranges(self, derivatives: GradHess) -> Iterator[Literals]:
         """Patterns whose count varies more on one side than on the other.
 
         Where too few and too many matches both count against a bag, they cancel in plain sums. So
         bags with many matches are set against those with few, and the matches are counted anew.
         """
         squares = self._region_surprises**2
-        squares -= pull.curvatures @ squares / pull.curvatures.sum()
-        contrasts = pull.gradients @ squares / np.sqrt(pull.curvatures @ squares**2 + 1e-9)
+        squares -= derivatives.hessians @ squares / derivatives.hessians.sum()
+        contrasts = (
+            derivatives.gradients @ squares / np.sqrt(derivatives.hessians @ squares**2 + 1e-9)
+        )
         for region in np.argsort(-np.abs(contrasts).round(6), kind="stable")[:_RANGE_STARTS]:
             surprises, sign = self._region_surprises[:, region], np.sign(contrasts[region])
-            varied = np.maximum(sign * pull.gradients, 0)
+            varied = np.maximum(sign * derivatives.gradients, 0)
             for _ in range(_RANGE_ROUNDS if varied.any() else 0):
-                apart = Pull(varied * surprises, varied, pull.ridge)
-                literals = self._climb(self._stakes(apart, 1, np.ones(len(self.owners))))
+                apart = GradHess(varied * surprises, varied, derivatives.ridge)
+                literals = self._climb(self._amounts(apart, 1, np.ones(len(self.owners))))
                 yield literals
                 surprises = self._surprises(self._counts(self._matches(literals)))
 
@@ -133,59 +191,59 @@ class BagSearch:
         sizes, centred = self.sizes - self.sizes.mean(), counts - counts.mean(axis=0)
         return centred - np.multiply.outer(sizes, sizes @ centred / (sizes @ sizes + 1e-9))
 
-    def _changes(self, test: Test, pull: Pull) -> Iterator[Literals]:
+    def _changes(self, test: BagTest, derivatives: GradHess) -> Iterator[Literals]:
         """The pattern with a literal dropped, a cut moved, or a literal added."""
         literals, (low, high, share) = test.literals, test.quota
         # A cut and a count may have to move together.
         steps = [step for step in (0, -1, 1) if low + step and not (share and step)]
         quotas = [Quota(low + step, high and high + step, share) for step in steps]
         edits = [(one, literals[:at] + literals[at + 1 :]) for at, one in enumerate(literals)]
-        edits += [(extra, literals) for extra in self._extras(test, pull)]
+        edits += [(extra, literals) for extra in self._extras(test, derivatives)]
         for literal, rest in edits:
             yield rest
             yield tuple(sorted({*rest, literal}))
-            if _is_cut(literal):
+            if is_cut(literal):
                 sweep = self._sweep(literal, rest)
                 for quota in quotas:
-                    yield tuple(sorted({*rest, sweep.best_literal(quota, pull)}))
+                    yield tuple(sorted({*rest, sweep.best_literal(quota, derivatives)}))
 
-    def _extras(self, test: Test, pull: Pull) -> Iterator[int]:
+    def _extras(self, test: BagTest, derivatives: GradHess) -> Iterator[int]:
         """Literals that would shed the matches of the bags which ought to have fewer."""
-        if len(test.literals) == self.patterns.capacity:
+        if len(test.literals) == self.patterns.max_conditions:
             return
         matches, columns = self._matches(test.literals), self.binned.index.level_column
         counts = self._counts(matches)
-        sign = 1 if pull.gradients[test.quota.passes(counts, self.sizes)].sum() > 0 else -1
+        sign = 1 if derivatives.gradients[test.quota.passes(counts, self.sizes)].sum() > 0 else -1
         portions = matches / np.maximum(counts, 1)[self.owners]
-        read = {columns[literal >> 3] for literal in test.literals}
+        read = {columns[level_of(literal)] for literal in test.literals}
         for way in (sign, -sign) if test.quota.high else (sign,):
-            found = self._climb(self._stakes(pull, way, portions), max_steps=1)
+            found = self._climb(self._amounts(derivatives, way, portions), max_steps=1)
             # A second category of one column would widen the pattern.
-            if len(found) == 1 and (_is_cut(found[0]) or columns[found[0] >> 3] not in read):
+            if len(found) == 1 and (is_cut(found[0]) or columns[level_of(found[0])] not in read):
                 yield found[0]
 
-    def _stakes(self, pull: Pull, sign: int, portions: np.ndarray) -> Stakes:
-        """Each instance takes its portion of its bag's gradient and curvature."""
-        gradients, curvatures, _ = Pull.of(
-            sign * pull.gradients[self.owners] * portions,
-            pull.curvatures[self.owners] * portions,
-            pull.ridge,
-        )
-        ridge = pull.ridge * (portions.sum() + 1) / (np.count_nonzero(portions) + 1)
-        stakes = Stakes.of(gradients, curvatures, ridge)
-        return stakes._replace(curvature=curvatures.sum() * stakes.unit + 1)
+    def _amounts(self, derivatives: GradHess, sign: int, portions: np.ndarray) -> Amounts:
+        """Each instance takes its portion of its bag's derivatives."""
+        gradients = sign * derivatives.gradients[self.owners] * portions
+        hessians = derivatives.hessians[self.owners] * portions
+        ridge = derivatives.ridge * (portions.sum() + 1) / (np.count_nonzero(portions) + 1)
+        return self.patterns.amounts(gradients, hessians, plain_goal(ridge, _MIN_GAIN_FRACTION))
 
-    def _climb(self, stakes: Stakes, start: Literals = (), max_steps: int = MAX_STEPS) -> Literals:
-        return self.patterns.climb(stakes, 0.0, start, _THRIFT, max_steps).literals
+    def _climb(
+        self, amounts: Amounts, start: Literals = (), max_steps: int = MAX_CONDITIONS
+    ) -> Literals:
+        return self.patterns.climb(amounts, start, max_steps)[1]
 
-    def _ranked(self, patterns: Iterable[Literals], pull: Pull, room: int) -> list[Test]:
-        tests = [self._judge(p, pull) for p in dict.fromkeys(patterns) if len(p) <= room]
-        return sorted(tests, key=_rank)
+    def _ranked(self, patterns: Iterable[Literals], derivatives: GradHess) -> list[Judged]:
+        judged = [self._judge(pattern, derivatives) for pattern in dict.fromkeys(patterns)]
+        return sorted(judged, key=lambda one: (-one.gain, one.test.size))
 
-    def _judge(self, literals: Literals, pull: Pull) -> Test:
+    def _judge(self, literals: Literals, derivatives: GradHess) -> Judged:
         counts = self._counts(self._matches(literals))
-        worth, quota = best_quota(counts, self.sizes, pull, self.price)
-        return Test(worth - self.price * max(len(literals) - 1, 0), literals, quota)
+        gain, quota = best_quota(counts, self.sizes, derivatives, self.condition_cost)
+        return Judged(
+            gain - self.condition_cost * max(len(literals) - 1, 0), BagTest(literals, quota)
+        )
 
     def _matches(self, literals: Literals) -> np.ndarray:
         return unpack(self.patterns.cover(literals), len(self.owners))
@@ -195,11 +253,3 @@ class BagSearch:
 
     def _sweep(self, literal: int, rest: Literals) -> Sweep:
         return Sweep(self.binned, literal, self._matches(rest), self.owners, self.sizes)
-
-
-def _is_cut(literal: int) -> bool:
-    return literal & 3 <= ABOVE
-
-
-def _rank(test: Test) -> tuple[float, int]:
-    return -test.worth, test.size

@@ -10,8 +10,9 @@ import numpy as np
 
 from ruleml.data.binning import Binned
 from ruleml.data.cuts import cuts_between
-from ruleml.kernels.patterns import AT_MOST, OR_MISSING
-from ruleml.learners.bag_rules.quotas import Pull, Quota
+from ruleml.engine.literals import comparison_of, encode, level_of, passes_missing
+from ruleml.kernels.literals import AT_MOST
+from ruleml.learners.bag_rules.quotas import GradHess, Quota
 
 
 class Sweep:
@@ -28,32 +29,32 @@ class Sweep:
         owners: np.ndarray,
         sizes: np.ndarray,
     ) -> None:
-        place = binned.index.level_column[literal >> 3]
+        place = binned.index.level_column[level_of(literal)]
         self.literal, self.sizes = literal, sizes
-        self.column, self.rising = binned.columns[place], literal & 3 == AT_MOST
+        self.column, self.rising = binned.columns[place], comparison_of(literal) == AT_MOST
         self.first, stop = binned.column_levels[place : place + 2].tolist()
         self.values = binned.index.level_value[self.first : stop - 1]
         self.last = len(self.values)
         levels = np.searchsorted(self.values, binned.table.values(place)[matches])
         steps = levels + 1 if self.rising else self.last - levels
-        steps[levels == self.last] = 0 if literal & OR_MISSING else self.last + 1
+        steps[levels == self.last] = 0 if passes_missing(literal) else self.last + 1
         by_bag = np.sort(owners[matches] << 32 | steps) & 0xFFFFFFFF
         self.steps = np.append(by_bag, self.last + 1)
         self.counts = np.bincount(owners[matches], minlength=len(sizes))
 
-    def best_literal(self, quota: Quota, pull: Pull) -> int:
+    def best_literal(self, quota: Quota, derivatives: GradHess) -> int:
         """The cut in the middle of the places that gain most."""
         sums = np.zeros((2, self.last + 2))
         for sign, steps in zip((1, -1), self._turning_points(quota), strict=False):
-            sums += [sign * np.bincount(steps, stake, self.last + 2) for stake in pull[:2]]
-        gains = pull.gain(*sums.cumsum(axis=1)[:, 1:-2])
+            sums += [sign * np.bincount(steps, values, self.last + 2) for values in derivatives[:2]]
+        gains = derivatives.gain(*sums.cumsum(axis=1)[:, 1:-2])
         best = np.flatnonzero(gains == gains.max())
         place = best[len(best) // 2]
         return self._at_level(place if self.rising else self.last - 2 - place)
 
     def short_cut(self, quota: Quota) -> tuple[int, Any]:
         """The literal, and its threshold, that reads best among those that pass the same bags."""
-        level, steps = (self.literal >> 3) - self.first, np.hstack(self._turning_points(quota))
+        level, steps = level_of(self.literal) - self.first, np.hstack(self._turning_points(quota))
         now = level + 1 if self.rising else self.last - 1 - level
         ends = steps[steps <= now].max(initial=1), steps[steps > now].min(initial=self.last)
         gap = np.sort(self.values[[end - 1 if self.rising else -end for end in ends]])
@@ -71,4 +72,6 @@ class Sweep:
         ]
 
     def _at_level(self, level: Any) -> int:
-        return int(self.first + level) << 3 | self.literal & 7
+        return encode(
+            int(self.first + level), comparison_of(self.literal), passes_missing(self.literal)
+        )

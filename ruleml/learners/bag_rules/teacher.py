@@ -7,8 +7,9 @@ the training bags, on which weak rules can then be chosen.
 
 import numpy as np
 
+from ruleml.engine.selection import Selector
 from ruleml.kernels.bits import unpack
-from ruleml.learners.bag_rules.scorecard import Lesson, Scorecard
+from ruleml.learners.bag_rules.training_set import TrainingSet
 from ruleml.learners.bags.encoder import BagEncoder
 from ruleml.learners.bags.ridge import RegionRidge
 
@@ -23,50 +24,56 @@ _MOST_WALKS = 2**21
 class Teacher:
     """A bag encoding of some training bags."""
 
-    def __init__(self, lesson: Lesson, seed: int, n_jobs: int | None) -> None:
-        self.lesson, self.random = lesson, np.random.default_rng(seed)
-        n_trees = int(np.clip(_MOST_WALKS // lesson.bags.instances.n_rows, 20, 200))
+    def __init__(self, data: TrainingSet, seed: int, n_jobs: int | None) -> None:
+        self.data, self.random = data, np.random.default_rng(seed)
+        n_trees = int(np.clip(_MOST_WALKS // data.bags.instances.n_rows, 20, 200))
         encoder = BagEncoder(n_estimators=n_trees, max_depth=8, random_state=seed, n_jobs=n_jobs)
         self.encoder = encoder.set_output(transform="default")
-        self.encoded = encoder.fit_transform(lesson.bags)
+        self.encoded = encoder.fit_transform(data.bags)
 
-    def lead(self, card: Scorecard) -> float:
+    def lead(self, selector: Selector) -> float:
         """By how many standard errors it foresees, on unseen bags, what some rules get wrong."""
-        covers = unpack(card.covers, self.lesson.bags.n_rows).T
-        agreement = variance = 0.0
+        n_bags = self.data.bags.n_rows
+        covers, agreement, variance = unpack(selector.card.covers, n_bags).T, 0.0, 1e-12
         for output, guesses in enumerate(self._unseen_guesses().T):
-            gradients, curvatures, _ = card.pull(output)
-            roots = np.sqrt(curvatures)
+            residuals, hessians = (part[:n_bags] for part in selector.loss.derivatives(output))
+            roots = np.sqrt(hessians, dtype=np.float64)
             news = guesses - covers @ np.linalg.lstsq(roots[:, None] * covers, roots * guesses)[0]
-            agreement, variance = agreement + gradients @ news, variance + curvatures @ news**2
-        return agreement / np.sqrt(variance + 1e-12)
+            agreement += residuals @ news
+            variance += (hessians * self.data.weights / self.data.copies) @ news**2
+        return agreement / np.sqrt(variance)
 
-    def enriched(self) -> Lesson:
+    def enriched(self) -> TrainingSet:
         """The training bags, and then mixtures of them that weigh as much as it is sure of them."""
-        bags, truth, weights, exclusive = self.lesson
+        bags, y_true, weights, copies, exclusive, factors = self.data
         n_mixtures = int(min(_MOST_MIXTURES, _MOST_MIXED_INSTANCES / bags.sizes.mean() + 1))
         pairs = self.random.choice(bags.n_rows, (n_mixtures, 2), p=weights / weights.sum())
         mixtures = [self._mixture(bags.places(host), bags.places(guest)) for host, guest in pairs]
-        ridge = RegionRidge(self.encoded, truth, weights)
+        ridge = RegionRidge(self.encoded, y_true, weights)
         estimates = ridge.estimates(self.encoder.transform(bags.regroup(mixtures)))
-        if exclusive:
+        if exclusive and y_true.shape[1] > 1:
             second, first = np.sort(estimates, axis=1)[:, -2:].T
             answers, margins = estimates == first[:, None], first - second
         else:
             answers, margins = estimates > 0.5, np.abs(2 * estimates - 1).mean(axis=1)
         sureness = margins.clip(1e-3, 1) * min(1, _MIXTURES_A_BAG * weights.sum() / n_mixtures)
         both = bags.regroup([*map(bags.places, range(bags.n_rows)), *mixtures])
-        return Lesson(both, np.vstack([truth, answers]), np.hstack([weights, sureness]), exclusive)
+        if factors is not None:  # a mixture has the factor of the class that it is given
+            same_class = (answers[:, None] == np.unique(y_true, axis=0)).all(axis=2).argmax(axis=1)
+            by_class = factors[np.unique(y_true, axis=0, return_index=True)[1]]
+            factors = np.hstack([factors, by_class[same_class]])
+        weights, copies = np.hstack([weights, sureness]), np.hstack([copies, sureness])
+        return TrainingSet(both, np.vstack([y_true, answers]), weights, copies, exclusive, factors)
 
     def _unseen_guesses(self) -> np.ndarray:
         """For each bag, how the bags of the other folds would move its estimates from the prior."""
-        _, truth, weights, _ = self.lesson
-        order = np.lexsort((self.random.random(len(truth)), *truth.T))
-        guesses = np.zeros(truth.shape)
-        for fold in range(min(_N_FOLDS, len(truth))):
+        y_true, weights = self.data.y_true, self.data.weights
+        order = np.lexsort((self.random.random(len(y_true)), *y_true.T))
+        guesses = np.zeros(y_true.shape)
+        for fold in range(min(_N_FOLDS, len(y_true))):
             unseen = order[fold::_N_FOLDS]
             seen = np.setdiff1d(order, unseen)
-            ridge = RegionRidge(self.encoded[seen], truth[seen], weights[seen])
+            ridge = RegionRidge(self.encoded[seen], y_true[seen], weights[seen])
             guesses[unseen] = ridge.estimates(self.encoded[unseen]) - ridge.profile.priors
         return guesses
 

@@ -7,15 +7,19 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.binning import balanced_mass, bin_table
-from ruleml.learners.arguments import as_counts, own_random
+from ruleml.data.weights import effective_weights
+from ruleml.engine.significance import is_beyond_chance
+from ruleml.engine.thresholds import varying_labels
+from ruleml.learners.arguments import own_random
 from ruleml.learners.base import RuleClassifier
-from ruleml.learners.boosting.assembly import class_model, label_model
 from ruleml.learners.boosting.codes import code_words
+from ruleml.learners.boosting.models import class_model, label_model
 from ruleml.learners.boosting.relevance import relevance
 from ruleml.learners.boosting.rounds import Booster, Settings
 from ruleml.learners.boosting.stumps import Candidates
+from ruleml.learners.no_rules import warn_if_no_rules
 from ruleml.learners.running import with_progress
-from ruleml.learners.thresholds import varying_labels
+from ruleml.model import RuleModel
 
 _MOST_PASSES = 4
 
@@ -52,6 +56,9 @@ class AdaBoostMHClassifier(RuleClassifier):
     output_code : int or array of shape (classes, bits), optional
         For one class a row: boost the bits of a code word for each class (AdaBoost.MO). Give the
         number of bits of a random code, or the words as 0 and 1, or as -1 and 1.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : list of names or positions, optional
         The number-coded categories.
     random_state : int, RandomState or None, default=0
@@ -95,6 +102,7 @@ class AdaBoostMHClassifier(RuleClassifier):
         "min_gain": [Interval(Real, 0, None, closed="left")],
         "masking": [StrOptions({"in-round", "multi-pass"}), None],
         "output_code": [Interval(Integral, 1, None, closed="left"), "array-like", None],
+        "frequency_weights": ["boolean"],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
@@ -109,6 +117,7 @@ class AdaBoostMHClassifier(RuleClassifier):
         min_gain: float = 0.5,
         masking: str | None = "in-round",
         output_code: Any = None,
+        frequency_weights: bool = False,
         categorical_features: Any = None,
         random_state: Any = 0,
         verbose: Any = False,
@@ -120,28 +129,34 @@ class AdaBoostMHClassifier(RuleClassifier):
         self.min_gain = min_gain
         self.masking = masking
         self.output_code = output_code
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "AdaBoostMHClassifier":
         """Learn from one class a row, or from a 0/1 matrix of labels."""
+        self.model_ = self._learn_model(X, y, sample_weight)
+        warn_if_no_rules(self, X, y, sample_weight)
+        return self
+
+    def _learn_model(self, X: Any, y: Any, sample_weight: Any) -> RuleModel:
         data = self._learn_training(X, y, sample_weight)
-        target, weights = data.target, as_counts(data.weights)
-        candidates = Candidates(bin_table(data.table, balanced_mass(target, weights)))
+        target, weights = data.target, effective_weights(data.weights, self.frequency_weights)
+        candidates = Candidates(bin_table(data.table, balanced_mass(target, weights)), weights)
         if target.multilabel:
             if self.output_code is not None:
                 raise ValueError("output_code needs one class a row. Leave it out for labels.")
             self.__dict__.pop("code_words_", None)
             truth = target.matrix.toarray()[:, varying_labels(target)]
             booster = self._boost_labels(candidates, truth, weights)
-            self.model_ = label_model(booster, data)
+            model = label_model(booster, data)
         else:
             words = code_words(self.output_code, len(target.classes), own_random(self.random_state))
             booster = self._boost(candidates, words[target.codes], weights)
-            self.model_, self.code_words_ = class_model(booster, data, words), words.astype(int)
+            model, self.code_words_ = class_model(booster, data, words), words.astype(int)
         self.losses_ = np.array(booster.losses)
-        return self
+        return model
 
     def _boost_labels(
         self, candidates: Candidates, truth: np.ndarray, weights: np.ndarray
@@ -173,7 +188,8 @@ class AdaBoostMHClassifier(RuleClassifier):
             relevant = np.ones((len(candidates), truth.shape[1]), bool)
         settings = Settings(self.max_conditions, self.learning_rate, self.smoothing, self.min_gain)
         booster = Booster(candidates, truth, weights, np.ascontiguousarray(relevant), settings)
-        rounds = range(self.n_estimators)
+        # On noise some stump always pays its price, and each round would fit more of the noise.
+        rounds = range(self.n_estimators * is_beyond_chance(candidates.p_values(truth, weights)))
         for _ in with_progress(rounds, len(rounds), "Boosting", self.verbose):
             if not booster.boost():
                 break

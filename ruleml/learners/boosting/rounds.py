@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ruleml.engine.literals import comparison_of, encode, passes_missing
 from ruleml.kernels.boosting import (
     CLEARLY,
     Judge,
@@ -13,7 +14,7 @@ from ruleml.kernels.boosting import (
     reweigh,
     split_gain,
 )
-from ruleml.kernels.patterns import AT_MOST
+from ruleml.kernels.literals import AT_MOST
 from ruleml.learners.boosting.stumps import Candidates
 
 # Points in one unit of log-odds, which is half a unit of AdaBoost's score.
@@ -102,7 +103,9 @@ class Booster:
         if best is None:
             return None
         # A rule tests for "above" and for "equal", so that both sides of a split merge as one.
-        stump = best = self._other_side(best) if best.literals[0] & 3 == AT_MOST else best
+        stump = best = (
+            self._other_side(best) if comparison_of(best.literals[0]) == AT_MOST else best
+        )
         for length in range(1, self.settings.max_conditions):
             sums, total = self._histogram(best.rows)
             longer = [self._extend(best, sums, total, judge)]
@@ -139,7 +142,7 @@ class Booster:
         if stump < 0:
             return None
         literal, relevant = int(candidates.literals[stump]), base.relevant & self.relevant[stump]
-        if literal & 3 == AT_MOST:
+        if comparison_of(literal) == AT_MOST:
             kept, sign = (total - side, -1.0) if negated else (side, 1.0)
             last = candidates.stumps.last[stump]
             exact, level = move_cut(
@@ -147,7 +150,7 @@ class Booster:
             )
             # Cuts at the edges of bins recur and merge, so leaving an edge has a price.
             if exact > gain * CLEARLY + self.price:
-                gain, literal = exact, level << 3 | literal & 7
+                gain, literal = exact, encode(level, AT_MOST, passes_missing(literal))
         literal = candidates.negate(literal) if negated else literal
         literals = tuple(sorted({*base.literals, literal}))
         return Hypothesis(literals, base.rows & candidates.rows(literal), relevant, gain)

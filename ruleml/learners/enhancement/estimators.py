@@ -13,12 +13,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from ruleml.data.numeric import Matrix, learn_numeric
 from ruleml.data.training import Training
 from ruleml.data.weights import effective_weights
+from ruleml.engine.thresholds import varying_labels
 from ruleml.learners.arguments import own_random
 from ruleml.learners.base import Classifier, Estimator
 from ruleml.learners.calibration import fit_sigmoid, fit_temperature
 from ruleml.learners.enhancement.low_rank import enhance
 from ruleml.learners.enhancement.regression import Kernel, Loss, mean_squared_distance, regress
-from ruleml.learners.thresholds import varying_labels
 from ruleml.model import Explanation, OnDemand, Reason
 from ruleml.model.literals import count_text, output_text
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import _check_feature_names_in
 
 from ruleml.learners.base import RuleClassifier
 from ruleml.learners.lad.estimator import LADEstimator
+from ruleml.learners.no_rules import warn_if_no_rules
 from ruleml.model import Pattern
 
 
@@ -60,6 +61,9 @@ class LADClassifier(RuleClassifier, LADEstimator):
         F1, and 0.5 suits Hamming loss. If every training row has a label, so has every prediction.
     class_weight : dict or "balanced", optional
         Weights of the classes in the loss. The printed evidence leaves them out.
+    frequency_weights : bool, default=False
+        Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
+        and its scale changes nothing.
     categorical_features : names, positions or a mask, optional
         Columns of numbers that stand for categories.
     n_jobs : int, optional
@@ -102,6 +106,7 @@ class LADClassifier(RuleClassifier, LADEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn rules for one class a row, or for a 0/1 matrix of labels."""
         self.model_ = self._learn_model(X, y, sample_weight)
+        warn_if_no_rules(self, X, y, sample_weight)
         return self
 
 
@@ -134,6 +139,7 @@ class LADPatternEncoder(TransformerMixin, LADEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the patterns that predict `y`."""
         self.model_ = self._learn_model(X, y, sample_weight)
+        warn_if_no_rules(self, X, y, sample_weight)
         self.patterns_ = [rule.pattern for rule in self.model_.rules] or [Pattern()]
         return self
 

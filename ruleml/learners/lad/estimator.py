@@ -16,33 +16,19 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from ruleml.data.table import Table
 from ruleml.data.target import Target
 from ruleml.data.training import Training
+from ruleml.engine.assembly import SCALE, RuleSum, assemble, scored_outputs
 from ruleml.engine.sampling import Sample, Sampler
-from ruleml.engine.settings import Settings
-from ruleml.learners.arguments import as_counts, own_random
+from ruleml.engine.selection import drop_if_chance
+from ruleml.engine.weights import row_weights
+from ruleml.learners.arguments import own_random
 from ruleml.learners.base import Estimator
-from ruleml.learners.lad.tasks import (
-    LABEL_SCALE,
-    Solution,
-    Task,
-    scale_for,
-    solve,
-    to_rules,
-    with_evidence,
-)
-from ruleml.learners.thresholds import least_labels, threshold_points
-from ruleml.model import (
-    ColumnCondition,
-    Decision,
-    Evidence,
-    Link,
-    Output,
-    Pattern,
-    Rule,
-    RuleGroup,
-    RuleModel,
-)
+from ruleml.learners.lad.settings import Settings
+from ruleml.learners.lad.tasks import Task, TaskFit
+from ruleml.model import ColumnCondition, Pattern, Rule, RuleGroup, RuleModel
 from ruleml.model.checks import schema_read_by
 
+# Points in one unit of log-odds. Labels get more than classes, since ties spoil their ranking.
+_LABEL_SCALE = 100
 _COUNT = Interval(Integral, 1, None, closed="left")
 
 
@@ -58,6 +44,7 @@ class LADEstimator(Settings, Estimator):
     random_state: Any = 0
     verbose: Any = False
 
+    _repeats_rows: ClassVar[bool] = True
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "complexity": [Interval(Real, 0, 1000, closed="right")],
         "max_rules": [_COUNT, None],
@@ -93,91 +80,34 @@ class LADEstimator(Settings, Estimator):
         if experts:
             training = training._replace(table=_with_categories_of(experts, training.table))
             self._schema = training.table.schema.keep(self._schema.index)
-        weights, classes = self._loss_weights(training), training.target.classes
-        with _threads(self.n_jobs) as each:
-            sampler = Sampler(training, weights, self.max_bins, seed, each)
-            each = map if sampler.is_whole else each
-            sample = sampler.draw(sampler.stages[0], None)
-            tasks = self._plan(sample, experts, seed)
-            solutions = self._solve(tasks, sample, seed, [None] * len(tasks), each)
-            groups = to_rules(solutions, sample.binned, classes)
-            for stage in sampler.stages[1:]:
-                earlier = [(solution, sample.binned) for solution in solutions]
-                sample = sampler.draw(stage, self._assemble(solutions, groups, training))
-                solutions = self._solve(tasks, sample, seed, earlier, each)
-                groups = to_rules(solutions, sample.binned, classes)
-            groups = with_evidence(tasks, groups, training, each)
-        self.logbook_ = _join_logbooks(solutions)
-        groups = [
-            [r for r in rules if r.pattern in experts or self._is_within_limits(r, training)]
-            for rules in groups
-        ]
-        return self._assemble(solutions, groups, training)
+        table, target, weights, _ = training
+        rows = row_weights(target, weights, self.frequency_weights, self._class_weights(training))
+        with _threads(self.n_jobs) as map_fn:
+            sampler = Sampler(table, target, rows, self.max_bins, seed, map_fn)
+            sample = sampler.draw(None)
+            fits = [TaskFit(task, sample, seed) for task in self._plan(sample, experts, seed)]
+            fits = self._learn(fits, evolves=True)
+            while sampler.wants_more(sum(fit.selector.gain for fit in fits)):
+                so_far = assemble([fit.rule_sum() for fit in fits], training, with_evidence=False)
+                sample = sampler.draw(so_far)
+                fits = self._learn([fit.resumed_on(sample) for fit in fits], evolves=False)
+            drop_if_chance([fit.selector for fit in fits])
+            model = self._assemble([fit.finish() for fit in fits], training, sampler.map_fn)
+        self.logbook_ = _join_logbooks(fits)
+        return self._within_limits(model, experts) if self.min_support or self.min_purity else model
 
     def _plan(self, sample: Sample, experts: list[Pattern], seed: int) -> list[Task]:
-        target = sample.target
-        outputs = list(range(len(target.classes)))
-        if target.multilabel:
-            outputs = [k for k, value in enumerate(self._constants) if value is None]
-        elif len(outputs) <= 2:
-            outputs = outputs[1:]
+        outputs = scored_outputs(sample.target)
         return [Task(outputs, self._settings(), experts)] if outputs else []
 
-    def _solve(
-        self,
-        tasks: list[Task],
-        sample: Sample,
-        seed: int,
-        earlier: list[Any],
-        each: Callable[..., Any],
-    ) -> list[Solution]:
-        pairs = zip(tasks, earlier, strict=True)
-        return [solve(task, sample, seed, start, each, self.verbose) for task, start in pairs]
+    def _learn(self, fits: list[TaskFit], evolves: bool) -> list[TaskFit]:
+        return [fit.learn(self.verbose, evolves) for fit in fits]
 
     def _assemble(
-        self,
-        solutions: Sequence[Solution],
-        groups: Sequence[Sequence[Rule]],
-        training: Training,
+        self, sums: Sequence[RuleSum], training: Training, map_fn: Callable[..., Any]
     ) -> RuleModel:
-        table, target, weights, _ = training
-        starts = {
-            k: s for one in solutions for k, s in zip(one.task.outputs, one.starts, strict=True)
-        }
-        outputs = [
-            Output(name, starts.get(k, 0), scale_for(target))
-            for k, name in enumerate(target.classes)
-        ]
-        evidence = Evidence.of(target, weights)
-        decision, link, min_labels = Decision.HIGHEST, Link.SOFTMAX, 0
-        if target.multilabel:
-            decision, link = Decision.THRESHOLD, Link.SIGMOID
-            outputs = self._label_outputs(outputs)
-            min_labels = least_labels(target)
-        elif solutions and len(starts) < len(outputs):
-            decision, link = Decision.FIRST_POSITIVE, Link.CHAIN
-            tests, counts = [], dict(evidence.counts)
-            for output in (outputs[k] for k in starts):
-                tests.append(replace(output, evidence=Evidence(sum(counts.values()), counts)))
-                counts.pop(output.name, None)
-            outputs = tests + [output for k, output in enumerate(outputs) if k not in starts]
-        return RuleModel(
-            table.schema, target.classes, outputs, list(map(RuleGroup, groups)), decision, link,
-            min_labels, target=target.name, evidence=evidence,
-        )  # fmt: skip
-
-    def _label_outputs(self, outputs: list[Output]) -> list[Output]:
-        points = threshold_points(getattr(self, "threshold", 0.5), Link.SIGMOID, LABEL_SCALE)
-        return [
-            replace(output, threshold=points)
-            if constant is None
-            else replace(
-                output,
-                start=(1 if constant else -1) * 10 * LABEL_SCALE,
-                constant=constant,
-            )
-            for output, constant in zip(outputs, self._constants, strict=True)
-        ]
+        scale = _LABEL_SCALE if training.target.multilabel else SCALE
+        return assemble(sums, training, scale, getattr(self, "threshold", 0.5), map_fn=map_fn)
 
     def _settings(self) -> Settings:
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
@@ -187,14 +117,10 @@ class LADEstimator(Settings, Estimator):
             return int(self.random_state)
         return int(own_random(self.random_state).randint(2**31))
 
-    def _loss_weights(self, training: Training) -> np.ndarray:
-        """Sample and class weights, which count as rows. Their mean is raised to at least 1."""
-        _, target, weights, _ = training
-        self._constants = target.constants() if target.multilabel else []
-        total = as_counts(weights).sum()
-        if self.class_weight is not None:
-            weights = weights * _class_weights(self.class_weight, target, weights)[target.codes]
-        return weights * (total / weights.sum())
+    def _class_weights(self, training: Training) -> np.ndarray | None:
+        if self.class_weight is None:
+            return None
+        return _class_weights(self.class_weight, training.target, training.weights)
 
     def _experts(self) -> list[Pattern]:
         """The user's patterns, checked against the columns and the limits."""
@@ -214,13 +140,17 @@ class LADEstimator(Settings, Estimator):
                 raise ValueError(f"The pattern {str(pattern)!r} must test columns, as in: age > 60")
         return patterns
 
-    def _is_within_limits(self, rule: Rule, training: Training) -> bool:
+    def _within_limits(self, model: RuleModel, experts: list[Pattern]) -> RuleModel:
         """A sample only estimates support and purity, so they are checked on all the rows."""
-        if not (self.min_support or self.min_purity):
-            return True
-        least = self.least_support(training.weights.sum()) * (1 - 1e-9)
-        rows = rule.evidence.rows if rule.evidence else 0
-        return rows >= least and (rule.precision or 0) >= self.min_purity - 1e-12
+        assert model.evidence
+        least = self.least_support(model.evidence.rows) * (1 - 1e-9)
+
+        def holds(rule: Rule) -> bool:
+            rows = rule.evidence.rows if rule.evidence else 0
+            return rows >= least and (rule.precision or 0) >= self.min_purity - 1e-12
+
+        groups = [[r for r in g.rules if r.pattern in experts or holds(r)] for g in model.groups]
+        return replace(model, groups=list(map(RuleGroup, groups)))
 
 
 def _with_categories_of(patterns: list[Pattern], table: Table) -> Table:
@@ -249,11 +179,11 @@ def _class_weights(class_weight: Any, target: Target, weights: np.ndarray) -> np
     return factors
 
 
-def _join_logbooks(solutions: Sequence[Solution]) -> Logbook:
+def _join_logbooks(fits: Sequence[TaskFit]) -> Logbook:
     logbook = Logbook()
     logbook.header = ["node", "rule", "gen", "max", "avg", "size"]
     logbook.extend(
-        {"node": node, **entry} for node, s in enumerate(solutions) for entry in s.logbook
+        {"node": node, **entry} for node, fit in enumerate(fits) for entry in fit.logbook
     )
     return logbook
 

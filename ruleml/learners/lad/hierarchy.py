@@ -1,7 +1,7 @@
 """LAD as a one-versus-all tree: a chain of tests, each of which splits off one class."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -9,17 +9,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from ruleml.engine.learning import Learner
+from ruleml.engine.candidates import N_LITERALS
 from ruleml.engine.sampling import Sample
-from ruleml.engine.settings import Settings
 from ruleml.kernels.bits import unpack
 from ruleml.learners.base import RuleClassifier
 from ruleml.learners.lad.estimator import LADEstimator
-from ruleml.learners.lad.tasks import Solution, Task, pose, solve
+from ruleml.learners.lad.settings import Settings
+from ruleml.learners.lad.tasks import Task, TaskFit
+from ruleml.learners.no_rules import warn_if_no_rules
 from ruleml.learners.running import map_jobs
 from ruleml.model import Pattern, cover
 
-PROBE_RULES = 2
+# A class's separability is the loss that this many rules leave, plus a cost for each condition.
+_PROBE_RULES, _PROBE_CONDITION_COST = 2, 2.0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -36,8 +38,6 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     partition : "separability", "random" or list of classes, default="separability"
         The order of the tests. "separability" puts first the classes that a few rules separate
         best. A list gives the first classes, or all; any others follow by separability.
-    complexity : float, default=0.75
-        Lower than for `LADClassifier`, because tests that cannot share patterns need more.
     max_rules : int, optional
         The most rules in all tests together.
     patterns : list of str, Pattern or Rule, optional
@@ -71,7 +71,6 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     setosa `petal length (cm)` <= 2.4
     """
 
-    complexity: float = 0.75
     partition: Any = "separability"
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -82,6 +81,7 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Order the classes, and learn a test for each but the last."""
         self.model_ = self._learn_model(X, y, sample_weight)
+        warn_if_no_rules(self, X, y, sample_weight)
         place: dict[Any, int] = {name: place for place, name in enumerate(self.model_.classes)}
         self.order_ = self.classes_[[place[output.name] for output in self.model_.outputs]]
         return self
@@ -105,66 +105,55 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
         if isinstance(self.partition, str) and self.partition == "random":
             return np.random.default_rng(seed).permutation(len(classes)).tolist()
         first = [] if isinstance(self.partition, str) else _places(list(self.partition), classes)
-        rest = [k for k in range(len(classes)) if k not in first]
+        # Ties go to the rarer class and then to the one seen first, so that names cannot matter.
+        totals = sample.target.totals(sample.rows.counts).round(6)
+        by_rarity = np.lexsort((np.unique(sample.target.codes, return_index=True)[1], totals))
+        rest = [k for k in by_rarity.tolist() if k not in first]
         if len(rest) > 2:
-            probes = [Task([k], Settings(max_rules=PROBE_RULES), settled=first) for k in rest]
+            probes = [Task([k], Settings(max_rules=_PROBE_RULES), settled=first) for k in rest]
             costs = map_jobs(partial(_separation_cost, sample, seed), probes, self.n_jobs)
             rest = [rest[place] for place in np.argsort(costs, kind="stable")]
         # Of two classes each is as separable as the other, and a test for the rarer reads better.
-        totals = sample.target.totals(sample.counts).round(6)
-        return first + rest[:-2] + sorted(rest[-2:], key=lambda k: totals[k])
+        return first + rest[:-2] + sorted(rest[-2:], key=by_rarity.tolist().index)
 
-    def _solve(
-        self,
-        tasks: list[Task],
-        sample: Sample,
-        seed: int,
-        earlier: list[Any],
-        each: Callable[..., Any],
-    ) -> list[Solution]:
-        if len(tasks) < 2:
-            return super()._solve(tasks, sample, seed, earlier, each)
-        work, jobs = (
-            partial(_solve_node, sample, seed),
-            list(zip(tasks, earlier, strict=True)),
-        )
-        solutions = map_jobs(work, jobs, self.n_jobs, "Tests", self.verbose)
+    def _learn(self, fits: list[TaskFit], evolves: bool) -> list[TaskFit]:
+        if len(fits) < 2:
+            return super()._learn(fits, evolves)
+        learn = partial(TaskFit.learn, evolves=evolves)
+        fits = map_jobs(learn, fits, self.n_jobs, "Tests", self.verbose)
         if self.max_rules is None:
-            return solutions
-        # The worthiest rules of all tests decide how many each test may have.
+            return fits
+        # The rules of all tests that gain most decide how many each test may have.
         ranked = sorted(
-            (-round(worth, 3), node) for node, s in enumerate(solutions) for worth in s.worths
+            (-round(gain, 3), node) for node, fit in enumerate(fits) for gain in fit.gains
         )
-        room = self.max_rules - sum(len(task.experts) for task in tasks)
+        room = self.max_rules - sum(len(fit.task.experts) for fit in fits)
         quotas = Counter(node for _, node in ranked[:room])
         over = sorted({node for _, node in ranked[room:]})
-        jobs = [(_limited(tasks[node], quotas[node]), None) for node in over]
-        for node, solution in zip(over, map_jobs(work, jobs, self.n_jobs), strict=True):
-            solutions[node] = solution
-        return solutions
+        limited = [_limited(fits[node], quotas[node]) for node in over]
+        for node, fit in zip(over, map_jobs(learn, limited, self.n_jobs), strict=True):
+            fits[node] = fit
+        return fits
 
 
-def _solve_node(sample: Sample, seed: int, job: tuple[Task, Any]) -> Solution:
-    return solve(job[0], sample, seed, job[1])
-
-
-def _limited(task: Task, n_rules: int) -> Task:
-    return task._replace(settings=replace(task.settings, max_rules=n_rules + len(task.experts)))
+def _limited(fit: TaskFit, n_rules: int) -> TaskFit:
+    """The same task from the beginning, with room for this many learned rules."""
+    settings = replace(fit.task.settings, max_rules=n_rules + len(fit.task.experts))
+    return TaskFit(fit.task._replace(settings=settings), fit.sample, fit.seed)
 
 
 def _separation_cost(sample: Sample, seed: int, task: Task) -> float:
-    """The error that a few rules leave on a class, and a little for each of their conditions."""
-    probe = Learner(pose(task, sample, seed), task.settings, seed)
-    for _ in probe.grow():
+    """The loss that a few rules leave on a class, and a little for each of their conditions."""
+    probe = TaskFit(task, sample, seed)
+    for _ in probe.selector.fit([probe.generator], max_rounds=1):
         pass
-    probe.refit()
-    probe.simplify()
-    return round(probe.error * probe.model.total + 5 * probe.model.size, 3)
+    size = probe.selector.card.sizes[:, N_LITERALS].sum()
+    return round(probe.selector.summary.value + _PROBE_CONDITION_COST * size, 2)
 
 
 def _favourite(pattern: Pattern, sample: Sample) -> int:
     """The class whose weight among the pattern's rows most exceeds what chance would give."""
-    target, weights = sample.target, sample.weights
+    target, weights = sample.target, sample.rows.weights
     inside = weights * unpack(cover([pattern], sample.binned.table)[0], len(weights))
     expected = target.totals(weights) * inside.sum() / weights.sum()
     return int(np.argmax((target.totals(inside) - expected) / np.sqrt(expected + 1)))

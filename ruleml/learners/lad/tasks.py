@@ -1,27 +1,27 @@
-"""A LAD model is one or more tasks. Each is learned as a discriminant and becomes a rule group."""
+"""A LAD model is one sum of patterns, or a chain of them. Each is a task for the engine."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from deap.tools import Logbook
 
-from ruleml.data.binning import Binned
-from ruleml.data.target import Target
-from ruleml.data.training import Training
-from ruleml.engine.learning import Learner, Problem
-from ruleml.engine.literals import carry_over, to_patterns
+from ruleml.engine.assembly import RuleSum, open_rows
+from ruleml.engine.constraints import Constraints
+from ruleml.engine.gaps import as_departures, with_typical_gaps
+from ruleml.engine.generators.genetic import GeneticGenerator, Population
+from ruleml.engine.generators.greedy import GreedyGenerator
+from ruleml.engine.generators.pure import PureGenerator
+from ruleml.engine.literals import Literals, carry_over, flat, to_patterns
+from ruleml.engine.losses import classification_loss
+from ruleml.engine.penalty import CHAIN_SHRINKAGE, Leniency
 from ruleml.engine.sampling import Sample
-from ruleml.engine.search import Literals, PatternSearch
-from ruleml.engine.settings import Settings
+from ruleml.engine.search import PatternSearch
+from ruleml.engine.selection import Selector
 from ruleml.engine.support import support_set
-from ruleml.kernels.patterns import tally
+from ruleml.learners.lad.settings import Settings
 from ruleml.learners.running import with_progress
-from ruleml.model import Evidence, Pattern, Rule, cover
-
-# Points in one unit of log-odds. Labels get more, because ties would spoil their ranking.
-SCALE, LABEL_SCALE = 10, 100
+from ruleml.model import Pattern, cover
 
 
 class Task(NamedTuple):
@@ -32,146 +32,125 @@ class Task(NamedTuple):
     experts: Sequence[Pattern] = ()
     settled: Sequence[int] = ()  # classes whose rows take no part
 
-    def takes(self, target: Target) -> np.ndarray:
-        """Flags for the rows that take part."""
-        if not self.settled:
-            return np.ones(target.n_rows, bool)
-        open_classes = np.ones(len(target.classes), bool)
-        open_classes[list(self.settled)] = False
-        return open_classes[target.codes]
 
+class TaskFit:
+    """One task's rules on one sample."""
 
-@dataclass
-class Solution:
-    """A task's patterns and their log-odds. `heads` has the intercept, the experts', then ours."""
-
-    task: Task
-    patterns: list[Literals]
-    heads: np.ndarray
-    scale: int
-    logbook: Logbook
-    worths: list[float] = field(default_factory=list)  # of our patterns, if their number is limited
+    def __init__(self, task: Task, sample: Sample, seed: int) -> None:
+        self.task, self.sample, self.seed, self.logbook = task, sample, seed, Logbook()
+        settings, (binned, space, target, rows) = task.settings, sample
+        takes = open_rows(target, task.settled)
+        if target.multilabel:
+            y_true = target.matrix[:, task.outputs].T.toarray("C")
+        else:
+            y_true = np.array(task.outputs)[:, None] == target.codes
+        # Of two classes the engine always learns the rarer, so that their names cannot matter.
+        self.is_negated = len(y_true) == 1 and _is_commoner(y_true[0], rows.weights * takes)
+        counts = rows.counts * takes
+        is_pure = settings.min_purity > 0
+        constraints = Constraints(
+            max_conditions=settings.max_conditions,
+            min_support=settings.least_support(rows.counts.sum()),
+            max_rules=settings.max_rules,
+            min_purity=settings.min_purity,
+            allows_negative=not is_pure or (len(y_true) == 1 and not target.multilabel),
+            shares_patterns=not is_pure,
+            nests=not is_pure,
+        )
+        allowed = support_set(binned, y_true, takes, seed) if settings.support_set else None
+        self.search = PatternSearch(space, counts, constraints, seed, allowed)
+        self.generator = (
+            PureGenerator(self.search, settings.min_purity)
+            if is_pure
+            else GreedyGenerator(self.search)
+        )
+        weights, exclusive = rows.weights * takes, not target.multilabel
+        loss = classification_loss(y_true ^ self.is_negated, weights, exclusive, rows.copies)
+        leniency = Leniency.of(settings.complexity)
+        if len(y_true) == 1 and len(target.classes) > 2 and exclusive:
+            leniency = leniency._replace(shrinkage=CHAIN_SHRINKAGE * leniency.shrinkage)
+        self.selector = Selector(loss, len(binned.columns), constraints, leniency, counts)
+        if task.experts:
+            self.selector.fix(cover(task.experts, binned.table))
 
     @property
-    def starts(self) -> list[int]:
-        """The intercepts in points. With one output, the half point makes "above 0" the cut."""
-        return (
-            np.rint(self.scale * self.heads[0] + 0.5 * (len(self.task.outputs) == 1))
-            .astype(int)
-            .tolist()
+    def patterns(self) -> list[Any]:
+        card = self.selector.card
+        return card.patterns[card.first_learned :]
+
+    @property
+    def gains(self) -> list[float]:
+        """The loss that each of `patterns` saves."""
+        card = self.selector.card
+        return card.own_gains.sum(axis=0)[card.first_learned :].tolist()
+
+    def resumed_on(self, sample: Sample) -> "TaskFit":
+        """The same rules on a larger sample."""
+        fit, source = TaskFit(self.task, sample, self.seed), self.sample.binned
+        carried = (
+            carry_over(p, source, sample.binned, sample.space.majority) for p in self.patterns
         )
+        rules = fit.search.as_written(flat(carried))
+        sign = 1 if fit.is_negated == self.is_negated else -1
+        fit.selector.resume(rules, sign * self.selector.card.points)
+        fit.logbook = self.logbook
+        return fit
 
+    def learn(self, verbose: Any = False, evolves: bool = True) -> "TaskFit":
+        known = set(self.patterns)
+        for _ in with_progress(self._rounds(evolves), None, "Rules", verbose):
+            self._log_new_patterns(known)
+        return self
 
-def scale_for(target: Target) -> int:
-    return LABEL_SCALE if target.multilabel else SCALE
+    def finish(self) -> RuleSum:
+        """The rules with their final cuts and points, in the user's terms."""
+        if isinstance(self.generator, GreedyGenerator):
+            self.generator.centre_cuts(self.selector)
+        self.selector.finish(self.sample.rows.final_weights(self.sample.target))
+        return self.rule_sum()
 
+    def rule_sum(self) -> RuleSum:
+        task, literals = self.task, self.patterns
+        log_odds = self.selector.card.points * (-1 if self.is_negated else 1)
+        # The other side of a condition might have too little support, or not be pure.
+        if not (task.settings.min_purity or task.settings.min_support):
+            literals = as_departures(self.search, literals, log_odds)
+        literals = with_typical_gaps(self.search, literals)
+        patterns = [*task.experts, *to_patterns(self.sample.binned, literals)]
+        return RuleSum(task.outputs, patterns, log_odds, len(task.experts), task.settled)
 
-def pose(task: Task, sample: Sample, seed: int) -> Problem:
-    """The task's own rows, truth and limits."""
-    binned, target, counts, weights, inflation = sample
-    settings, takes = task.settings, task.takes(target)
-    if target.multilabel:
-        truth = target.matrix[:, task.outputs].T.toarray("C").view(np.uint8)
-    else:
-        truth = (np.array(task.outputs)[:, None] == target.codes).view(np.uint8)
-    allowed = support_set(binned, truth, takes, seed) if settings.support_set else None
-    least = settings.least_support(counts.sum())
-    search = PatternSearch(binned, counts * takes, settings.max_conditions, least, allowed)
-    exclusive = len(truth) > 1 and not target.multilabel
-    return Problem(search, truth, weights * takes, exclusive, inflation)
-
-
-def solve(
-    task: Task,
-    sample: Sample,
-    seed: int,
-    earlier: tuple[Solution, Binned] | None = None,
-    each: Callable[..., Any] = map,
-    verbose: Any = False,
-) -> Solution:
-    """Learn a task, going on from an `earlier` solution on another sample if there is one."""
-    fixed = cover(task.experts, sample.binned.table) if task.experts else ()
-    learner = Learner(pose(task, sample, seed), task.settings, seed, fixed, each)
-    if earlier is not None:
-        solution, source = earlier
-        learner.logbook.extend(solution.logbook)
-        patterns = [carry_over(literals, source, sample.binned) for literals in solution.patterns]
-        learner.adopt(patterns, solution.heads)
-    most_rules: Any = task.settings.max_rules
-    for _ in with_progress(learner.learn(), most_rules, "Rules", verbose):
-        pass
-    model = learner.model
-    worths = [] if most_rules is None else list(map(learner.worth, model.learned))
-    patterns = [model.patterns[rule] for rule in model.learned]
-    heads = model.heads[: model.n_rules + 1].copy()
-    return Solution(task, patterns, heads, scale_for(sample.target), learner.logbook, worths)
-
-
-def to_rules(
-    solutions: Sequence[Solution], binned: Binned, classes: Sequence[Any]
-) -> list[list[Rule]]:
-    """Each solution's rules with whole points: the experts' first, then by output and strength."""
-    patterns = iter(to_patterns(binned, [p for solution in solutions for p in solution.patterns]))
-    groups = []
-    for solution in solutions:
-        task, points = (
-            solution.task,
-            np.rint(solution.scale * solution.heads[1:]).astype(int),
+    def _rounds(self, evolves: bool) -> Iterator[None]:
+        selector, settings = self.selector, self.task.settings
+        yield from selector.fit([self.generator])
+        if not (evolves and settings.n_generations) or settings.min_purity:
+            return
+        population = Population(
+            settings.population_size, settings.n_populations, settings.n_generations
         )
-        bodies = [*task.experts, *(next(patterns) for _ in solution.patterns)]
-        n_experts, leads = len(task.experts), points.argmax(axis=1).tolist()
-        strongest = points.max(axis=1).tolist()
-        ours = [rule for rule in range(n_experts, len(points)) if points[rule].any()]
-        ours.sort(key=lambda rule: (strongest[rule] <= 0, leads[rule], -abs(strongest[rule])))
-        names = [classes[output] for output in task.outputs]
-        groups.append(
-            [Rule(bodies[rule], _head(names, points[rule])) for rule in (*range(n_experts), *ours)]
-        )
-    return groups
+        genetic = None
+        while selector.is_noisy:
+            genetic = genetic or GeneticGenerator(self.search, population, self.seed, self.logbook)
+            if selector.improve(_worst_output(selector), [genetic]) < selector.penalty.unit:
+                break
+            yield from selector.fit([self.generator])
+        else:
+            return
+        selector.settle()
+
+    def _log_new_patterns(self, known: set[Literals]) -> None:
+        for pattern, gain in zip(self.patterns, self.gains, strict=True):
+            if pattern not in known:
+                known.add(pattern)
+                self.logbook.record(rule=len(known), gen=0, max=gain, avg=gain, size=len(pattern))
 
 
-def _head(names: Sequence[Any], points: np.ndarray) -> dict[Any, int]:
-    given = [(names[output], int(points[output])) for output in points.nonzero()[0].tolist()]
-    return dict(sorted(given, key=lambda item: -item[1]))
+def _worst_output(selector: Selector) -> int:
+    """The output with the largest squared residuals."""
+    errors = [np.square(selector.loss.derivatives(output)[0]).sum() for output in selector.order]
+    return selector.order[int(np.argmax(errors))]
 
 
-def with_evidence(
-    tasks: Sequence[Task],
-    groups: Sequence[Sequence[Rule]],
-    training: Training,
-    each: Callable[..., Any],
-) -> list[list[Rule]]:
-    """Count each rule's training rows, among those that take part in its task."""
-    table, target, weights, _ = training
-    patterns = [rule.pattern for rules in groups for rule in rules]
-    if not patterns:
-        return [[] for _ in groups]
-    step = 2**18
-    blocks = [table.take(slice(at, at + step)) for at in range(0, table.n_rows, step)]
-    covers = iter(np.hstack(list(each(lambda block: cover(patterns, block), blocks))))
-    starts, labels = (
-        target.matrix.indptr.astype(np.int64),
-        target.matrix.indices.astype(np.int32),
-    )
-
-    def counted(rule: Rule, rows: np.ndarray, weights: np.ndarray) -> Rule:
-        counts = np.zeros(len(target.classes))
-        total = tally(rows, starts, labels, weights, counts)
-        found: dict[Any, float] = {
-            target.classes[place]: counts[place] for place in counts.nonzero()[0]
-        }
-        if target.multilabel:
-            found = {label: count for label, count in found.items() if label in rule.points}
-        return Rule(rule.pattern, rule.points, Evidence(total, found))
-
-    return [
-        list(
-            each(
-                counted,
-                rules,
-                [next(covers) for _ in rules],
-                [weights * task.takes(target)] * len(rules),
-            )
-        )
-        for task, rules in zip(tasks, groups, strict=True)
-    ]
+def _is_commoner(flags: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether the flagged rows outweigh the others. The first row that counts breaks a tie."""
+    excess = round(2 * (weights @ flags) / weights.sum() - 1, 9)
+    return bool(excess > 0 if excess else flags[(weights > 0).argmax()])

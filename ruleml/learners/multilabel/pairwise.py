@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from ruleml.data.training import Training
+from ruleml.engine.thresholds import threshold_points, varying_labels
 from ruleml.learners.multilabel.members import Member, Problem
 from ruleml.learners.multilabel.merging import as_score
 from ruleml.learners.multilabel.relevance import label_problem
 from ruleml.learners.multilabel.transformation import Answers, Transformation, label_outputs
-from ruleml.learners.thresholds import threshold_points, varying_labels
 from ruleml.model import (
     Decision,
     Group,

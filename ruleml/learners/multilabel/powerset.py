@@ -11,10 +11,10 @@ from sklearn.utils._param_validation import Interval
 
 from ruleml.data.target import Target
 from ruleml.data.training import Training
+from ruleml.engine.thresholds import varying_labels
 from ruleml.learners.arguments import own_random
 from ruleml.learners.multilabel.members import Member, Problem
 from ruleml.learners.multilabel.transformation import Answers, Transformation
-from ruleml.learners.thresholds import varying_labels
 from ruleml.model import RuleModel
 from ruleml.model.literals import output_text
 

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from ruleml.data.target import Target
 from ruleml.data.training import Training
+from ruleml.engine.thresholds import threshold_points, varying_labels
 from ruleml.learners.arguments import own_random
 from ruleml.learners.multilabel.feeding import with_flags
 from ruleml.learners.multilabel.members import Problem
@@ -19,7 +20,6 @@ from ruleml.learners.multilabel.transformation import (
     Transformation,
     label_outputs,
 )
-from ruleml.learners.thresholds import threshold_points, varying_labels
 from ruleml.model import Decision, Group, Link, Output, OutputName, RuleModel, ScoreTest
 from ruleml.model.literals import output_text
 

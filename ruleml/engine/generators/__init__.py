@@ -1,0 +1,1 @@
+"""Ways to propose patterns. Each has the `propose` of `selection.Generator`."""

@@ -1,0 +1,98 @@
+"""Greedy proposals: new patterns, splits of the kept ones, and revisions of them."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ruleml.engine.candidates import Candidates
+from ruleml.engine.literals import Literals, flat
+from ruleml.engine.search import ROWS_A_CATEGORY, PatternSearch
+from ruleml.engine.selection import Selector
+from ruleml.kernels.literals import END
+from ruleml.kernels.patterns import MOVE_CUTS, REVISE
+from ruleml.kernels.proposals import (
+    propose_grown,
+    propose_revisions,
+    propose_singles,
+    propose_splits,
+)
+
+# A call proposes the best condition of this many columns, and grows patterns from the first few.
+_N_SINGLES, _N_GROWN = 12, 2
+_REVISION_STEPS = 4
+# The searches that are repeated for each rule read a sample of about this many rows.
+_ROW_BUDGET = 6000.0
+
+
+class GreedyGenerator:
+    """Each proposal comes with its parts, so that selection can prefer those."""
+
+    def __init__(self, search: PatternSearch) -> None:
+        self.search, self.revised = search, set[tuple[int, Literals]]()
+        self.budget = max(_ROW_BUDGET, 2.0 * ROWS_A_CATEGORY * search.space.max_literals)
+
+    def propose(self, selector: Selector, output: int) -> Candidates:
+        card, search, goal = selector.card, self.search, selector.penalty.goal(output)
+        derivatives, rules = selector.loss.derivatives(output), card.learned_for(output)
+        amounts = search.amounts(*derivatives, goal, max(self.budget, float(search.n_padded)))
+        singles = propose_singles(search.space, *amounts[:3], _N_SINGLES)
+        if len(rules) and search.n_padded > self.budget:
+            amounts = search.amounts(*derivatives, goal, self.budget)
+        # The first round takes single conditions only, so that interactions have them to beat.
+        ends = (singles == END).nonzero()[0][: _N_GROWN if selector.n_rounds else 0].tolist()
+        found, starts = [singles], [singles[at + 1 : end] for at, end in pairwise([-1, *ends])]
+        if len(rules):
+            patterns: list[Any] = [card.patterns[rule] for rule in rules.tolist()]
+            kept = flat(patterns)
+            splits, pair = propose_splits(search.space, *amounts[:3], kept, card.covers[rules])
+            starts += [pair] if len(pair) else []
+            # A second revision of one pattern seldom finds anything new.
+            fresh = rules[[(output, pattern) not in self.revised for pattern in patterns]]
+            self.revised.update((output, pattern) for pattern in patterns)
+            found += [kept, splits, self._revisions(selector, output, fresh, self.budget, REVISE)]
+        found += [propose_grown(search.space, *amounts[:3], start) for start in starts]
+        return search.with_parts(np.concatenate(found))
+
+    def centre_cuts(self, selector: Selector) -> None:
+        """Move the cuts to the middle of the places that fit all the rows about equally well."""
+        self._move_cuts(selector)
+        if selector.loss.n_rows > self.budget:
+            # A second step may only have been making up for a cut that a sample misplaced.
+            n_points = np.count_nonzero(selector.card.points)
+            for output in selector.order:
+                selector.improve(output, [])
+            if n_points != np.count_nonzero(selector.card.points):
+                self._move_cuts(selector)
+
+    def _move_cuts(self, selector: Selector) -> None:
+        """The cuts of a rule that serves several outputs stay, since those may disagree."""
+        card, rules, found = selector.card, [], []
+        is_alone = np.count_nonzero(card.points, axis=0) == 1
+        for output in selector.order:
+            own = card.learned_for(output)
+            if len(own := own[is_alone[own]]):
+                rules += own.tolist()
+                found.append(self._revisions(selector, output, own, np.inf, MOVE_CUTS))
+        if rules:
+            card.replace(rules, self.search.as_written(np.concatenate(found)))
+            selector.rescore()
+
+    def _revisions(
+        self, selector: Selector, output: int, rules: np.ndarray, budget: float, mode: int
+    ) -> np.ndarray:
+        card, loss = selector.card, selector.loss
+        patterns: list[Any] = [card.patterns[rule] for rule in rules.tolist()]
+        return propose_revisions(
+            self.search.space,
+            selector.penalty.goal(output),
+            loss.of_output(output),
+            loss.scores[output],
+            self.search.draws(),
+            budget,
+            flat(patterns),
+            card.covers[rules],
+            card.points[output, rules],
+            _REVISION_STEPS,
+            mode,
+        )

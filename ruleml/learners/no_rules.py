@@ -1,0 +1,55 @@
+"""Saying that a fit found no rule, and which setting stood in the way."""
+
+import inspect
+import warnings
+from typing import Any
+
+from sklearn.base import clone
+
+from ruleml.model import RuleModel
+
+# The settings that can rule out every rule.
+_LIMITS = (
+    "complexity",
+    "max_conditions",
+    "max_rules",
+    "max_total_conditions",
+    "min_confidence",
+    "min_gain",
+    "min_purity",
+    "min_support",
+    "n_generations",
+    "price",
+    "support_set",
+)
+
+
+class NoRulesWarning(UserWarning):
+    """A fit found no rule, so its model gives every row the same answer."""
+
+
+def warn_if_no_rules(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    """After `fit`. A setting is blamed only if the estimator finds rules without it."""
+    model = estimator.model_
+    if _has_rules(model) or len(model.classes) < 2:
+        return
+    parameters = inspect.signature(type(estimator)).parameters
+    changed = {
+        name: parameters[name].default
+        for name in _LIMITS
+        if name in parameters and getattr(estimator, name) != parameters[name].default
+    }
+    trials = [{name: default} for name, default in changed.items()] + [changed] * (len(changed) > 1)
+    reason = "No pattern stands out from chance in these rows."
+    for defaults in trials:
+        other = clone(estimator).set_params(**defaults, verbose=False)
+        if _has_rules(other._learn_model(X, y, sample_weight)):
+            settings = " and ".join(f"{name}={getattr(estimator, name)!r}" for name in defaults)
+            reason = f"{settings} stood in the way: with the default, it finds some."
+            break
+    message = f"{type(estimator).__name__} found no rule, so its answer is constant. {reason}"
+    warnings.warn(message, NoRulesWarning, stacklevel=4)
+
+
+def _has_rules(model: RuleModel) -> bool:
+    return any(rule.pattern for rule in model.rules)
