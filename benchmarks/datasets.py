@@ -1,6 +1,6 @@
 """The benchmark sets, their folds and scores, and the peers' recorded results.
 
-A data folder holds `tabular/`, `multilabel/` and `bags/`, and one `peers-TASK.csv` for each.
+A data folder holds `tabular/`, `risk/`, `multilabel/` and `bags/`, and a `peers-TASK.csv` each.
 """
 
 import warnings
@@ -24,7 +24,7 @@ FLAGS_CODED = [
 
 
 def names(folder: str | Path, task: str) -> list[str]:
-    """The sets of a task: "tabular", "multilabel" or "bags"."""
+    """The sets of a task: "tabular", "risk", "multilabel" or "bags"."""
     return sorted(path.name.split(".")[0] for path in Path(folder, task).glob("*.gz"))
 
 
@@ -40,6 +40,12 @@ def load_tabular(folder: str | Path, name: str) -> tuple[pd.DataFrame, pd.Series
     if name == "dermatology":
         X = X.astype(dict.fromkeys(X.columns.drop("Age"), "category"))
     return X, y
+
+
+def load_risk(folder: str | Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """The raw features, and 1 for the event."""
+    X = _read_csv(folder, "risk", name)
+    return X, X.pop(X.columns[-1])
 
 
 def load_multilabel(folder: str | Path, name: str) -> tuple[Any, pd.DataFrame]:
