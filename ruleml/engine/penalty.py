@@ -5,7 +5,7 @@ Selection minimises
     loss + prior on the points + dispersion * description + reading cost * size
 
 A rule's *description* is the log of the number of rules among which it was picked, which is about
-what the luckiest of them gains on noise. The *dispersion* is the variance of the gradient over the
+what the best of them gains on noise. The *dispersion* is the variance of the gradient over the
 Hessian. It is 1 for a calibrated model of noisy classes, and small where the rows are fitted
 exactly. It grows with uneven weights and with sampling, so those need no rules of their own. The
 *reading cost* keeps a large table from buying rules that are real, but too slight to be worth
@@ -32,10 +32,10 @@ class Surcharge(NamedTuple):
     size: float
 
 
-# A rule costs this many nats, and this many more divided by the number of rules, or by 2. The
-# fewer rules are real, the likelier it is that one more is luck.
-RULE, RULE_AMONG_FEW = 0.3, 2.8
-COLUMN_SET_OPENING = Surcharge(0.0, 3.0)  # for the first rule on a set of columns
+# A rule costs this many nats divided by the number of rules, or by 2 if that is more. The fewer
+# rules are real, the likelier it is that one more is chance.
+RULE_AMONG_FEW = 2.8
+COLUMN_SET_OPENING = Surcharge(0.4, 2.5)  # for the first rule on a set of columns
 INTERACTION = Surcharge(1.4, 4.0)  # for each column of a rule after the first
 CONTRARY_POINTS = Surcharge(3.0, 15.0)  # for points that go against the rule's own rows
 FURTHER_OUTPUT = Surcharge(0.0, 0.5)  # for each output of a rule after the first
@@ -55,7 +55,7 @@ LEAST_RIDGE, NOISE_RIDGE = 0.4, 3.0
 # Below its knee, the prior spreads points over similar rules, which helps where the data leave the
 # rules in doubt. The knee falls halfway to its least once the model gains this many times its
 # description, so that a plain concept gets just its own rules.
-KNEE, LEAST_KNEE, PLAIN_CONCEPT = 1.6, 0.16, 13.0
+KNEE, LEAST_KNEE, PLAIN_CONCEPT = 2.5, 0.16, 13.0
 
 # A model needs a net gain of this many nats, which noise gives about once in fifty fits.
 SIGNIFICANCE = 4.6
@@ -122,7 +122,7 @@ class Penalty:
             first_output = further_output = ANY_LABEL * first_output
         head = further_output + cost(FURTHER_OUTPUT) if loss.n_outputs > 1 else 0.0
         n_rules = len(sizes) - 1
-        per_rule = RULE + (RULE_AMONG_FEW / max(n_rules, 2) if n_rules else 0.0)
+        per_rule = RULE_AMONG_FEW / max(n_rules, 2) if n_rules else 0.0
         self._per_rule = nat * per_rule + first_output - head - interaction
         self._per_size = np.zeros(N_SIZES)
         self._per_size[[READING_SIZE, LOG_CHOICES, N_COLUMNS]] = reading, nat, interaction

@@ -165,10 +165,14 @@ def _second_drop(
     place: int,
     candidate: int,
     curvature: float,
-    trial: np.ndarray,
-) -> float:
-    """What the best drop would gain after a swap. One interaction may do the work of two rules."""
-    kept, rows, best = model.kept, model.rows, 0.0
+    state: Search,
+) -> tuple[float, float]:
+    """What the best drop would gain after a swap. One interaction may do the work of two rules.
+
+    The swap leaves that rule with points near 0, of either sign. The first result counts its cost
+    with the cheaper sign, and the second with the sign that it would have.
+    """
+    kept, rows, trial, best, credit = model.kept, model.rows, state.trial, 0.0, 0.0
     leaving, inverse = kept[place], -1 / rows[place, kept[place]]
     _points_after(model, n_kept, place, candidate, curvature, trial)
     for other in range(1, n_kept):
@@ -177,9 +181,14 @@ def _second_drop(
             variance = (
                 link**2 / curvature - rows[other, kept[other]] - inverse * rows[other, leaving] ** 2
             )
-            cost = min(costs.own[kept[other], 0], costs.own[kept[other], 1], _FORBIDDEN)
-            best = max(best, cost - 0.5 * trial[other] ** 2 / variance)
-    return best
+            own, group = costs.own[kept[other]], costs.group[kept[other]]
+            gain = -0.5 * trial[other] ** 2 / variance
+            if state.members[group] == 1 and group != costs.group[candidate]:
+                gain += costs.group_cost[group]
+            if gain + min(own[0], own[1], _FORBIDDEN) > best:
+                best = gain + min(own[0], own[1], _FORBIDDEN)
+                credit = gain + min(own[int(trial[other] > 0)], _FORBIDDEN)
+    return best, credit
 
 
 @borrowing_inner
@@ -221,7 +230,7 @@ def _best_move(
     Place 0 is the intercept's, so its turn in the loop stands for dropping nothing.
     """
     kept, rows, diagonal, solution = model.kept, model.rows, model.diagonal, model.solution
-    members, used, closed, gains, trial = state
+    members, used, closed, gains, _ = state
     own, least = costs.own, _TOLERANCE * prior.ridge
     best, move = least, Move(as_int(0), as_int(0), 0.0, 0.0)
     most_discount = costs.step_discount * np.log(_MOST_DISCOUNTED_STEPS)
@@ -259,15 +268,17 @@ def _best_move(
             damped = max(curvature, residual / (MAX_STEP + abs(old)))
             gain = gains[candidate] - _joining_cost(costs, candidate, members)
             gain -= 0.5 * residual**2 * (1 / curvature - 1 / damped)
-            credit = 0.0
-            if abs(gain - best) < most_credit:
-                credit = _second_drop(model, n_kept, costs, place, candidate, damped, trial)
+            further = credit = 0.0
+            if place and gain + most_credit > best and costs.n_columns[candidate] > 1:
+                further, credit = _second_drop(
+                    model, n_kept, costs, place, candidate, damped, state
+                )
             if (
-                gain + credit > best + least * (move.candidate > 0)
+                gain + further > best + least * (move.candidate > 0)
                 and _is_within_limits(costs, used, leaving, candidate)
                 and _fits_column(costs, covers, kept[1:n_kept], leaving, candidate)
             ):
-                best, move = gain + credit, Move(place, candidate, damped, credit)
+                best, move = gain + further, Move(place, candidate, damped, credit)
         if place:
             members[costs.group[leaving]] += 1
     return move

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ruleml.engine.candidates import Candidates
+from ruleml.engine.candidates import N_COLUMNS, Candidates
 from ruleml.engine.literals import Literals, flat
 from ruleml.engine.search import ROWS_A_CATEGORY, PatternSearch
 from ruleml.engine.selection import Selector
@@ -20,9 +20,21 @@ from ruleml.kernels.proposals import (
 
 # A call proposes the best condition of this many columns, and grows patterns from the first few.
 _N_SINGLES, _N_GROWN = 12, 2
-_REVISION_STEPS = 4
+_REVISION_STEPS, _MAX_RECUTS = 4, 3
 # The searches that are repeated for each rule read a sample of about this many rows.
 _ROW_BUDGET = 6000.0
+
+
+class PartsGenerator:
+    """Proposes only the parts and variants of the kept interactions."""
+
+    def __init__(self, search: PatternSearch) -> None:
+        self.search = search
+
+    def propose(self, selector: Selector, output: int) -> Candidates:
+        card, rules = selector.card, selector.card.learned_for(output).tolist()
+        patterns: list[Any] = [card.patterns[r] for r in rules if card.sizes[r, N_COLUMNS] > 1]
+        return self.search.with_parts(flat(patterns))
 
 
 class GreedyGenerator:
@@ -57,13 +69,14 @@ class GreedyGenerator:
     def centre_cuts(self, selector: Selector) -> None:
         """Move the cuts to the middle of the places that fit all the rows about equally well."""
         self._move_cuts(selector)
-        if selector.loss.n_rows > self.budget:
-            # A second step may only have been making up for a cut that a sample misplaced.
-            n_points = np.count_nonzero(selector.card.points)
+        # Some rules may only have been making up for a cut that a sample misplaced.
+        for _ in range(_MAX_RECUTS if selector.loss.n_rows > self.budget else 0):
+            before = set(selector.card.patterns)
             for output in selector.order:
-                selector.improve(output, [])
-            if n_points != np.count_nonzero(selector.card.points):
-                self._move_cuts(selector)
+                selector.improve(output, [PartsGenerator(self.search)])
+            if before == set(selector.card.patterns):
+                break
+            self._move_cuts(selector)
 
     def _move_cuts(self, selector: Selector) -> None:
         """The cuts of a rule that serves several outputs stay, since those may disagree."""
