@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ruleml.data.columns import Column
+from ruleml.data.columns import Column, Kind
 from ruleml.data.cuts import cuts_between
 from ruleml.data.table import Table
 from ruleml.data.target import Target
-from ruleml.kernels.levels import Index, find_bins, find_levels
+from ruleml.kernels.levels import Index, find_bins, find_levels, sum_by_level
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +60,8 @@ class Binned:
 
     def level_sums(self, amounts: np.ndarray) -> np.ndarray:
         """Add up the rows' amounts by level."""
-        index, running = self.index, np.zeros(len(self.index.rows) + 1)
-        np.cumsum(amounts[index.rows], out=running[1:])
-        sums = np.diff(running[index.level_rows])
+        index, sums = self.index, np.empty(len(self.index.level_value))
+        sum_by_level(index, amounts.astype(np.float64, copy=False), sums)
         sums[index.implicit] += amounts.sum() - np.add.reduceat(sums, self.column_levels[:-1])
         return sums
 
@@ -137,15 +136,24 @@ def _joined(parts: list[Any], field: int, dtype: Any) -> np.ndarray:
     return np.concatenate([np.empty(0, dtype), *(part[field] for part in parts)])
 
 
+def _ascending(values: np.ndarray, are_whole: bool) -> np.ndarray:
+    """`argsort`, with NaN last. NumPy sorts small integers by radix, in linear time."""
+    if are_whole and len(values):
+        least = np.fmin.reduce(values)
+        if (top := np.fmax.reduce(values) - least + 1) < 2**16:
+            codes = np.fmin(values - least, top).astype(np.min_scalar_type(int(top)))
+            return np.argsort(codes, kind="stable")
+    return np.argsort(values)
+
+
 def _sorted_column(table: Table, j: int) -> tuple[np.ndarray, np.ndarray, float]:
     """The rows and values of a column in ascending order, less one value, and that value."""
     values, kind = table.values(j), table.columns[j].kind
     if not kind.is_categorical:
         rows = np.flatnonzero(values)
-        rows = rows[np.argsort(values[rows])]
+        rows = rows[_ascending(values[rows], kind is Kind.INTEGER)]
         return rows.astype(np.uint32), values[rows], 0.0
     n_categories = len(table.columns[j].categories)
-    # NumPy sorts small integers by radix, in linear time.
     codes = np.fmin(values, n_categories).astype(np.min_scalar_type(n_categories))
     commonest = int(np.bincount(codes).argmax())
     rows = np.flatnonzero(codes != commonest)

@@ -103,3 +103,13 @@ def find_bins(mass: np.ndarray, max_bins: int, index: Index) -> int:
     index.column_bins[-1] = n_bins
     index.bin_levels[n_bins] = level
     return n_bins
+
+
+@kernel
+def sum_by_level(index: Index, amounts: np.ndarray, sums: np.ndarray) -> None:
+    """Add up the amounts of each level's listed rows."""
+    for level in range(len(sums)):
+        total = 0.0
+        for at in range(np.uint64(index.level_rows[level]), np.uint64(index.level_rows[level + 1])):
+            total += amounts[index.rows[at]]
+        sums[level] = total

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ruleml.kernels.bits import lowest_bit
-from ruleml.kernels.jit import borrowing_inner, inner, kernel
+from ruleml.kernels.jit import as_int, borrowing_inner, inner, kernel
 from ruleml.kernels.levels import Index
 from ruleml.kernels.literals import (
     ABOVE,
@@ -138,6 +138,32 @@ def _histogram(index: Index, bits: np.ndarray, amounts: np.ndarray, sums: np.nda
             if index.bin_levels[at] == index.implicit[column]:
                 implicit = at
         sums[implicit] += rest
+    return total
+
+
+@borrowing_inner
+def _column_histogram(
+    index: Index, column: int, bits: np.ndarray, amounts: np.ndarray, sums: np.ndarray
+) -> int:
+    """`_histogram` for the bins of one column. It reads only that column's entries."""
+    total = rest = covered_total(bits, amounts)
+    implicit = 0
+    for at in range(index.column_bins[column], index.column_bins[column + 1]):
+        sums[at] = _listed_sum(index, index.bin_levels[at], index.bin_levels[at + 1], bits, amounts)
+        rest -= sums[at]
+        if index.bin_levels[at] == index.implicit[column]:
+            implicit = at
+    sums[implicit] += rest
+    return total
+
+
+@borrowing_inner
+def _listed_sum(index: Index, first: int, stop: int, bits: np.ndarray, amounts: np.ndarray) -> int:
+    """The total amount of the rows of `bits` that are listed under a range of levels."""
+    total = 0
+    for place in range(np.uint64(index.level_rows[first]), np.uint64(index.level_rows[stop])):
+        row = np.uint64(index.rows[place])
+        total += as_int(bits[row >> np.uint64(6)] >> (row & np.uint64(63)) & ONE) * amounts[row]
     return total
 
 
@@ -327,12 +353,9 @@ def place_cut(
             if levels[at + 1] == levels[at] + 1:
                 below, below_size = below + sums[at], below_size + sizes[at]
             else:
-                for place in range(index.level_rows[level], index.level_rows[level + 1]):
-                    row = index.rows[place]
-                    inside = np.int64(bits[row >> 6] >> np.uint64(row & 63) & ONE)
-                    below += inside * amounts[row]
-                    if least:
-                        below_size += inside * space.row_sizes[row]
+                below += _listed_sum(index, level, level + 1, bits, amounts)
+                if least:
+                    below_size += _listed_sum(index, level, level + 1, bits, space.row_sizes)
             side, side_size = (
                 below + (level >= median) * gap,
                 below_size + (level >= median) * gap_size,
@@ -420,7 +443,13 @@ def climb(
         if n_settled > count * revises or step == (max_steps if trades else count):
             break
         _intersect(marks, count, slot, active, bits)
-        total, size = fill_histogram(space, bits, amounts, scan)
+        if trades:
+            total, size = fill_histogram(space, bits, amounts, scan)
+        else:
+            own_column = as_int(columns[literals[spans[slot, 0]] >> 3])
+            total = _column_histogram(index, own_column, bits, amounts, scan.sums)
+            if space.min_size:
+                size = _column_histogram(index, own_column, bits, space.row_sizes, scan.sizes)
         has_others = count > (slot < count)
         entry = goal.min_gain_fraction * gain + goal.column_cost * has_others
         keep = gain * CLEARLY - (

@@ -97,7 +97,8 @@ class GeneticGenerator:
                 avg=sum(gains) / len(gains),
                 size=len(best.pattern),
             )
-            idle = idle + 1 if max(gains) < record + target / 4 else 0
+            is_progress = generation > 1 and max(gains) >= record + target / 4
+            idle = 0 if is_progress else idle + 1
             record = max(record, *gains)
             if record >= target or idle >= _PATIENCE:
                 break
