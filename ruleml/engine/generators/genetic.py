@@ -15,13 +15,14 @@ from ruleml.engine.literals import Literals, encode, flat, level_of, with_gaps
 from ruleml.engine.search import PatternSearch
 from ruleml.engine.selection import Selector
 from ruleml.kernels.literals import ABOVE, AT_MOST, EQUAL, UNEQUAL
+from ruleml.kernels.patterns import GROW
 
 # Evolution ends after this many generations that bring nothing much better.
-_PATIENCE = 3
+_PATIENCE = 4
 # Fitness is measured on a sample of about this many rows. Selection then reads them all.
 _ROW_BUDGET = 2000.0
 # A pattern whose net gain is this many times a column's cost is clear enough to stop for.
-_CLEAR_GAIN = 3
+_CLEAR_GAIN = 10
 
 
 class Population(NamedTuple):
@@ -63,7 +64,12 @@ class GeneticGenerator:
         def polish(child: Literals) -> Individual:
             if self.has_gaps:
                 child = with_gaps(self.index, search.space.majority, child)
-            return Individual(*search.climb(amounts, child, len(child) + 1))
+            # Growth comes first: all but the last condition of a parity gain nothing, and a
+            # revision would drop them.
+            gain, child = search.climb(amounts, child, 1, GROW)
+            if gain > 0:
+                gain, child = search.climb(amounts, child, len(child) + 1)
+            return Individual(gain, child)
 
         best = self._evolve(polish, _CLEAR_GAIN * goal.column_cost, selector.card.n_rules + 1)
         if best.fitness.values[0] <= 0:
