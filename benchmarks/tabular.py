@@ -44,14 +44,15 @@ def score_fold(name: str, X: Any, y: Any, train: np.ndarray, test: np.ndarray, f
         model.set_params(random_state=fold)
     probabilities = model.fit(known, y.iloc[train]).predict_proba(new)
     truth = model.classes_ == y.iloc[test].to_numpy()[:, None]
-    right = truth[np.arange(len(test)), probabilities.argmax(axis=1)]
+    right = model.predict(new) == y.iloc[test].to_numpy()
+    is_likeliest = truth[np.arange(len(test)), probabilities.argmax(axis=1)]
     rules = getattr(model, "model_", None)
     return {
         "accuracy": right.mean(),
         "conditions": rules.n_conditions if rules else np.nan,
         "points": rules.n_points if rules else np.nan,
         "log loss": -np.log(np.maximum((probabilities * truth).sum(axis=1), 1e-6)).mean(),
-        "calibration error": calibration_error(probabilities.max(axis=1), right),
+        "calibration error": calibration_error(probabilities.max(axis=1), is_likeliest),
     }
 
 

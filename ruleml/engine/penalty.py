@@ -71,21 +71,20 @@ class Leniency(NamedTuple):
     description: float = 1.0
     reading: float = 1.0
     shrinkage: float = 1.0
+    # Each test of a chain sees only its own few rules. Those of the other tests are real too, and
+    # show that one more is likely to be, so they are counted as if each test had as many.
+    n_tests: int = 1
 
     @classmethod
-    def of(cls, complexity: float) -> "Leniency":
+    def of(cls, complexity: float, n_tests: int = 1) -> "Leniency":
         """A roomier model takes more rules on less evidence, and so shrinks each of them more."""
         root = complexity ** (1 / 3)
-        return cls(root, complexity, max(root, 1.0))
+        return cls(root, complexity, max(root, 1.0), n_tests)
 
     @property
     def strict(self) -> "Leniency":
         """The same, or the default if this is more lenient."""
-        return self if self.description <= 1 else Leniency()
-
-
-# The tests of a chain cannot share rules, and a mistake in one is final. So they shrink more.
-CHAIN_SHRINKAGE = 1.8
+        return self if self.description <= 1 else Leniency(n_tests=self.n_tests)
 
 
 class Penalty:
@@ -121,13 +120,13 @@ class Penalty:
         else:
             first_output = further_output = ANY_LABEL * first_output
         head = further_output + cost(FURTHER_OUTPUT) if loss.n_outputs > 1 else 0.0
-        n_rules = len(sizes) - 1
+        n_rules = (len(sizes) - 1) * leniency.n_tests
         per_rule = RULE_AMONG_FEW / max(n_rules, 2) if n_rules else 0.0
         self._per_rule = nat * per_rule + first_output - head - interaction
         self._per_size = np.zeros(N_SIZES)
         self._per_size[[READING_SIZE, LOG_CHOICES, N_COLUMNS]] = reading, nat, interaction
         openings = _column_set_descriptions(sizes, n_columns) * strict_nat
-        openings[1] *= nat / strict_nat
+        openings[1] = nat * max(openings[1] / strict_nat - math.log(leniency.n_tests), 0)
         self.rates = Rates(head, cost(CONTRARY_POINTS), openings + cost(COLUMN_SET_OPENING))
 
         description = totals[LOG_CHOICES] + totals[N_COLUMNS] * math.log(2 * n_columns)

@@ -69,18 +69,19 @@ class Scan(NamedTuple):
     gains: np.ndarray  # by column, net of the condition's own cost
     lengths: np.ndarray  # by column
     literals: np.ndarray  # a column's begin at its first bin
-    keys: np.ndarray  # this and the next are scratch space, by bin
+    keys: np.ndarray  # this and the next are scratch space, by bin or by condition
     order: np.ndarray
 
 
 @kernel
 def new_scan(index: Index) -> Scan:
     n_bins, n_columns = len(index.bin_levels) - 1, len(index.ordered)
-    by_bin, by_column = np.empty((4, n_bins), np.int64), np.empty(n_columns, np.int64)
+    by_bin, by_column = np.empty((3, n_bins), np.int64), np.empty(n_columns, np.int64)
     for at in range(n_bins):
         by_bin[1, at] = 0
-    gains, keys = np.empty(n_columns, np.float64), np.empty(n_bins, np.float64)
-    return Scan(by_bin[0], by_bin[1], gains, by_column, by_bin[2], keys, by_bin[3])
+    gains, n_keys = np.empty(n_columns, np.float64), max(n_bins, MAX_CONDITIONS)
+    keys, order = np.empty(n_keys, np.float64), np.empty(n_keys, np.int64)
+    return Scan(by_bin[0], by_bin[1], gains, by_column, by_bin[2], keys, order)
 
 
 @borrowing_inner
@@ -381,6 +382,15 @@ def place_cut(
 
 
 @borrowing_inner
+def further_gain(index: Index, goal: Goal, column: int, n_before: int) -> float:
+    """What a pattern's condition adds to the gain of one more on its column, after `n_before`.
+
+    The column is paid for. But it has at most two cuts, or one set of categories.
+    """
+    return goal.column_cost if index.ordered[column] and not n_before else -np.inf
+
+
+@borrowing_inner
 def _intersect(
     marks: np.ndarray, count: int, skipped: int, within: np.ndarray, bits: np.ndarray
 ) -> None:
@@ -460,10 +470,12 @@ def climb(
         if trades and room > 0 and slot < MAX_CONDITIONS:
             scan_columns(space, goal, scan, total, size, room)
             for other in range(count):
-                literal = literals[spans[other, 0]]
-                column = columns[literal >> 3]
-                if other != slot:  # a column has at most one set of categories
-                    scan.gains[column] += goal.column_cost if index.ordered[column] else -np.inf
+                column, n_before = as_int(columns[literals[spans[other, 0]] >> 3]), as_int(0)
+                for earlier in range(other):
+                    is_same = columns[literals[spans[earlier, 0]] >> 3] == column
+                    n_before += is_same and earlier != slot
+                if other != slot:
+                    scan.gains[column] += further_gain(index, goal, column, n_before)
             for column in range(len(scan.gains)):
                 if scan.gains[column] - entry > trade + (CLEARLY - 1) * abs(scan.gains[column]):
                     trade, choice = scan.gains[column] - entry, column

@@ -15,6 +15,7 @@ from ruleml.kernels.patterns import (
     Space,
     climb,
     fill_histogram,
+    further_gain,
     new_scan,
     scan_columns,
     sort_by,
@@ -204,13 +205,15 @@ def propose_splits(
             scan.sums[place] = _contrast(scan.sums[place], root.sums[place], share)
         total = _contrast(total, whole, share)
         scan_columns(space, _aimed(goal, 1.0, total), scan, total, size, max(room, 1))
+        column = -1
         for literal in pattern:
+            n_before = as_int(column == index.level_column[literal >> 3])
             column = index.level_column[literal >> 3]
-            if scan.gains[column] > -goal.choice_cost:
+            if not n_before and scan.gains[column] > -goal.choice_cost:
                 found, at = _appended(
                     found, at, _best_of(index.column_bins, scan, column), pattern[:0]
                 )
-            scan.gains[column] += goal.column_cost if index.ordered[column] else -np.inf
+            scan.gains[column] += further_gain(index, goal, as_int(column), n_before)
         _rank_columns(scan, ranked)
         gain, first = scan.gains[ranked[0]], at
         if gain > 0 and room > 0 and len(pattern) < MAX_CONDITIONS:

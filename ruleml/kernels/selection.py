@@ -146,15 +146,22 @@ def _total_cost(costs: Costs, points: np.ndarray, members: np.ndarray, used: np.
 
 
 @borrowing_inner
-def _are_steps(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two covers are disjoint, or one holds the other and is larger beyond chance."""
-    both = only_first = only_second = 0
+def _go_together(first: np.ndarray, second: np.ndarray, all_rows: np.ndarray, nests: bool) -> bool:
+    """Whether two covers differ beyond chance from being the same, and from being opposites.
+
+    If `nests`, they must also be disjoint, or one must hold the other.
+    """
+    both = only_first = only_second = neither = 0
     for word in range(len(first)):
         both += popcount(first[word] & second[word])
         only_first += popcount(first[word] & ~second[word])
         only_second += popcount(second[word] & ~first[word])
-    is_nested = not (only_first and only_second)
-    return not both or (is_nested and (only_first + only_second) ** 2 > 2 * both)
+        neither += popcount(all_rows[word] & ~(first[word] | second[word]))
+    if nests and both and only_first and only_second:
+        return False
+    are_same = (only_first + only_second) ** 2 <= 2 * both
+    are_opposite = (both + neither) ** 2 <= 2 * min(only_first, only_second)
+    return not (are_same or are_opposite)
 
 
 @borrowing_inner
@@ -202,15 +209,15 @@ def _is_within_limits(costs: Costs, used: np.ndarray, leaving: int, candidate: i
 
 
 @borrowing_inner
-def _fits_column(
+def _fits_group(
     costs: Costs, covers: np.ndarray, kept: np.ndarray, leaving: int, candidate: int
 ) -> bool:
-    """Whether a one-column candidate makes steps with each rule that stays on its column."""
-    if costs.nests and costs.n_columns[candidate] == 1:
-        for other in kept:
-            is_sibling = other != leaving and costs.group[other] == costs.group[candidate]
-            if is_sibling and not _are_steps(covers[other], covers[candidate]):
-                return False
+    """Whether a candidate can stand beside each rule that stays on the same columns."""
+    nests = costs.nests and costs.n_columns[candidate] == 1
+    for other in kept:
+        is_sibling = other != leaving and costs.group[other] == costs.group[candidate]
+        if is_sibling and not _go_together(covers[other], covers[candidate], covers[0], nests):
+            return False
     return True
 
 
@@ -276,7 +283,7 @@ def _best_move(
             if (
                 gain + further > best + least * (move.candidate > 0)
                 and _is_within_limits(costs, used, leaving, candidate)
-                and _fits_column(costs, covers, kept[1:n_kept], leaving, candidate)
+                and _fits_group(costs, covers, kept[1:n_kept], leaving, candidate)
             ):
                 best, move = gain + further, Move(place, candidate, damped, credit)
         if place:

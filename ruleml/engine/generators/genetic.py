@@ -52,8 +52,6 @@ class GeneticGenerator:
         self.search, self.population, self.logbook = search, population, logbook
         self.random, self.index = random.Random(seed), search.space.index
         self.has_gaps = search.space.majority.share[self.index.column_bins[1:] - 1].any()
-        bins = self.index.column_bins.tolist()
-        self.columns = list(zip(self.index.ordered.tolist(), bins, bins[1:], strict=False))
         self.islands: list[list[Individual]] = [[] for _ in range(population.n_islands)]
 
     def propose(self, selector: Selector, output: int) -> Candidates | None:
@@ -123,7 +121,9 @@ class GeneticGenerator:
 
     def _literal(self) -> int | None:
         """A random literal, or None if the draw is of no use."""
-        ordered, first, stop = self.random.choice(self.columns)
+        column = self.random.randrange(len(self.index.ordered))
+        first, stop = self.index.column_bins[column : column + 2].tolist()
+        ordered = bool(self.index.ordered[column])
         if stop - first < 3:  # one value, and the missing one
             return None
         at = self.random.randrange(first, stop - 1 - ordered)

@@ -22,15 +22,15 @@ from ruleml.learners.no_rules import warn_if_no_rules
 from ruleml.learners.running import with_progress
 from ruleml.model import Pattern, RuleModel
 
-_USUAL_SIZE = 30
+_USUAL_SIZE = 36
 _SIZE_AN_OUTPUT = 5
 # Weak rules are added if the teacher knows better by this many standard errors.
-LEAD = 2.5
-LEAD0 = 1.5
+LEAD = 1.65
+LEAD0 = 1.65
 CLEAR = 0.25
 WEAK = 30.0
-WSH = 2.3
-WROUNDS = 9
+WSH = 3.5
+WROUNDS = 12
 CCOST = 1.5
 _COUNT = Interval(Integral, 1, None, closed="left")
 

@@ -40,7 +40,11 @@ class BagGenerator:
                 tests.append(
                     self.search.polish(kept, self.derivatives(loss, padded(scores - own), ridge))
                 )
-        return self.candidates(list(dict.fromkeys(tests)))
+        return self.candidates([test for test in dict.fromkeys(tests) if self._reads_well(test)])
+
+    def _reads_well(self, test: BagTest) -> bool:
+        """A share of the usual instances only restates a share of the unusual ones."""
+        return not (test.quota.share and len(test.literals) == 1 and self.search.is_typical(test))
 
     def derivatives(self, loss: RowLoss, scores: np.ndarray, ridge: float) -> GradHess:
         residuals, hessians = both = np.empty((2, len(scores)), np.float32)

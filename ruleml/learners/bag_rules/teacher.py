@@ -13,7 +13,8 @@ from ruleml.learners.bag_rules.training_set import TrainingSet
 from ruleml.learners.bags.encoder import BagEncoder
 from ruleml.learners.bags.ridge import RegionRidge
 
-_N_FOLDS = 4
+# Few bags get more folds, which cost little there and make the check more sensitive.
+_FEWEST_FOLDS, _MOST_FOLDS, _FOLDS_TIMES_BAGS = 4, 10, 2000
 _MOST_MIXTURES = 800
 _MOST_MIXED_INSTANCES = 30_000
 _MIXTURES_A_BAG = 3  # by weight, at most
@@ -41,7 +42,8 @@ class Teacher:
             news = guesses - covers @ np.linalg.lstsq(roots[:, None] * covers, roots * guesses)[0]
             agreement += residuals @ news
             variance += (hessians * self.data.weights / self.data.copies) @ news**2
-        return agreement / np.sqrt(variance)
+        # Each of two bags helps to guess the other, so their agreement enters the sum twice.
+        return agreement / np.sqrt(2 * variance)
 
     def enriched(self) -> TrainingSet:
         """The training bags, and then mixtures of them that weigh as much as it is sure of them."""
@@ -70,8 +72,9 @@ class Teacher:
         y_true, weights = self.data.y_true, self.data.weights
         order = np.lexsort((self.random.random(len(y_true)), *y_true.T))
         guesses = np.zeros(y_true.shape)
-        for fold in range(min(_N_FOLDS, len(y_true))):
-            unseen = order[fold::_N_FOLDS]
+        n_folds = int(np.clip(_FOLDS_TIMES_BAGS // len(y_true), _FEWEST_FOLDS, _MOST_FOLDS))
+        for fold in range(min(n_folds, len(y_true))):
+            unseen = order[fold::n_folds]
             seen = np.setdiff1d(order, unseen)
             ridge = RegionRidge(self.encoded[seen], y_true[seen], weights[seen])
             guesses[unseen] = ridge.estimates(self.encoded[unseen]) - ridge.profile.priors

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from ruleml.engine.constraints import Constraints
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Settings:
@@ -21,3 +23,16 @@ class Settings:
     def least_support(self, total: float) -> float:
         """`min_support` as a weight of rows, of which there are `total`."""
         return self.min_support * total if isinstance(self.min_support, float) else self.min_support
+
+    def constraints(self, total: float, is_binary: bool) -> Constraints:
+        """A pure pattern speaks for one class. Of two, negative points speak for the first."""
+        is_pure = self.min_purity > 0
+        return Constraints(
+            max_conditions=self.max_conditions,
+            min_support=self.least_support(total),
+            max_rules=self.max_rules,
+            min_purity=self.min_purity,
+            allows_negative=is_binary or not is_pure,
+            shares_patterns=not is_pure,
+            nests=not is_pure,
+        )

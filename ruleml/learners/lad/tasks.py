@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap.tools import Logbook
 
+from ruleml.data.target import Target
 from ruleml.engine.assembly import RuleSum, open_rows
-from ruleml.engine.constraints import Constraints
 from ruleml.engine.gaps import as_departures, with_typical_gaps
 from ruleml.engine.generators.genetic import GeneticGenerator, Population
 from ruleml.engine.generators.greedy import GreedyGenerator
 from ruleml.engine.generators.pure import PureGenerator
 from ruleml.engine.literals import Literals, carry_over, flat, to_patterns
 from ruleml.engine.losses import classification_loss
-from ruleml.engine.penalty import CHAIN_SHRINKAGE, Leniency
+from ruleml.engine.penalty import Leniency
 from ruleml.engine.sampling import Sample
 from ruleml.engine.search import PatternSearch
 from ruleml.engine.selection import Selector
@@ -39,36 +39,22 @@ class TaskFit:
     def __init__(self, task: Task, sample: Sample, seed: int) -> None:
         self.task, self.sample, self.seed, self.logbook = task, sample, seed, Logbook()
         settings, (binned, space, target, rows) = task.settings, sample
-        takes = open_rows(target, task.settled)
-        if target.multilabel:
-            y_true = target.matrix[:, task.outputs].T.toarray("C")
-        else:
-            y_true = np.array(task.outputs)[:, None] == target.codes
+        takes, y_true = open_rows(target, task.settled), _y_true(target, task.outputs)
+        counts, weights = rows.counts * takes, rows.weights * takes
+        is_binary = len(y_true) == 1 and not target.multilabel
         # Of two classes the engine always learns the rarer, so that their names cannot matter.
-        self.is_negated = len(y_true) == 1 and _is_commoner(y_true[0], rows.weights * takes)
-        counts = rows.counts * takes
-        is_pure = settings.min_purity > 0
-        constraints = Constraints(
-            max_conditions=settings.max_conditions,
-            min_support=settings.least_support(rows.counts.sum()),
-            max_rules=settings.max_rules,
-            min_purity=settings.min_purity,
-            allows_negative=not is_pure or (len(y_true) == 1 and not target.multilabel),
-            shares_patterns=not is_pure,
-            nests=not is_pure,
-        )
+        self.is_negated = len(y_true) == 1 and _is_commoner(y_true[0], weights)
+        constraints = settings.constraints(rows.counts.sum(), is_binary)
         allowed = support_set(binned, y_true, takes, seed) if settings.support_set else None
         self.search = PatternSearch(space, counts, constraints, seed, allowed)
         self.generator = (
             PureGenerator(self.search, settings.min_purity)
-            if is_pure
+            if settings.min_purity
             else GreedyGenerator(self.search)
         )
-        weights, exclusive = rows.weights * takes, not target.multilabel
+        exclusive = not target.multilabel
         loss = classification_loss(y_true ^ self.is_negated, weights, exclusive, rows.copies)
-        leniency = Leniency.of(settings.complexity)
-        if len(y_true) == 1 and len(target.classes) > 2 and exclusive:
-            leniency = leniency._replace(shrinkage=CHAIN_SHRINKAGE * leniency.shrinkage)
+        leniency = Leniency.of(settings.complexity, len(target.classes) - 1 if is_binary else 1)
         self.selector = Selector(loss, len(binned.columns), constraints, leniency, counts)
         if task.experts:
             self.selector.fix(cover(task.experts, binned.table))
@@ -127,21 +113,28 @@ class TaskFit:
         population = Population(
             settings.population_size, settings.n_populations, settings.n_generations
         )
-        genetic = None
+        genetic = GeneticGenerator(self.search, population, self.seed, self.logbook)
         while selector.is_noisy:
-            genetic = genetic or GeneticGenerator(self.search, population, self.seed, self.logbook)
+            before = selector.gain + selector.penalty.unit
             if selector.improve(_worst_output(selector), [genetic]) < selector.penalty.unit:
-                break
+                selector.settle()
+                return
             yield from selector.fit([self.generator])
-        else:
-            return
-        selector.settle()
+            if selector.gain < before:  # the later rounds have undone it
+                return
 
     def _log_new_patterns(self, known: set[Literals]) -> None:
         for pattern, gain in zip(self.patterns, self.gains, strict=True):
             if pattern not in known:
                 known.add(pattern)
                 self.logbook.record(rule=len(known), gen=0, max=gain, avg=gain, size=len(pattern))
+
+
+def _y_true(target: Target, outputs: Sequence[int]) -> np.ndarray:
+    """Boolean (outputs, rows)."""
+    if target.multilabel:
+        return target.matrix[:, outputs].T.toarray("C")
+    return np.array(outputs)[:, None] == target.codes
 
 
 def _worst_output(selector: Selector) -> int:
