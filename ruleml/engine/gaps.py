@@ -12,6 +12,7 @@ from ruleml.engine.literals import (
     Literals,
     conditions_of,
     flat,
+    has_gaps,
     negated,
     typical_literals,
     with_missing,
@@ -51,8 +52,9 @@ def with_typical_gaps(search: PatternSearch, patterns: Sequence[Literals]) -> li
             rule_share = covered_sums(cover, counts)[0] / total
         literals: list[int] = []
         for condition in one:
-            is_kept = not (typical[start] and accepts_gap(shares[place], rule_share))
-            literals += condition if is_kept else with_missing(condition)
+            is_free = typical[start] and not has_gaps(index, majority, condition[0])
+            accepts = is_free and accepts_gap(shares[place], rule_share)
+            literals += with_missing(condition) if accepts else condition
             place, start = place + 1, start + len(condition) + 1
         written.append(tuple(literals))
     return written

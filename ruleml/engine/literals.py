@@ -77,12 +77,16 @@ def typical_literals(index: Index, majority: Majority, patterns: np.ndarray) -> 
     return flags
 
 
+def has_gaps(index: Index, majority: Majority, literal: Any) -> Any:
+    """Whether the column that a literal tests has missing values in training."""
+    return majority.share[index.column_bins[index.level_column[level_of(literal)] + 1] - 1] > 0
+
+
 def with_gaps(index: Index, majority: Majority, pattern: Literals) -> Literals:
     """The pattern with "or missing" just where a column has gaps and most of its values pass."""
     literals = np.array(pattern, np.int64)
     levels = level_of(literals)
-    has_gaps = majority.share[index.column_bins[index.level_column[levels] + 1] - 1] > 0
-    flags = has_gaps & typical_literals(index, majority, literals)
+    flags = has_gaps(index, majority, literals) & typical_literals(index, majority, literals)
     flags &= ~np.isnan(index.level_value[levels])
     return tuple(encode(levels, comparison_of(literals), flags).tolist())
 
