@@ -165,6 +165,10 @@ class AssociativeClassifier(RuleClassifier):
             Leniency.of((_NEUTRAL_PRICE / self.price) ** 2),
             counts,
         )
+        if exclusive:
+            # Points are positive, so a rule for the commonest class describes the typical row.
+            # The rarest goes first, so that rules are departures from it.
+            selector.order.sort(key=loss.means.round(9).item)
         rounds = selector.fit([ItemsetGenerator(data, self.beam_width, self.n_jobs)])
         for _ in with_progress(rounds, None, "Mining", self.verbose):
             pass
