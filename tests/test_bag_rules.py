@@ -8,10 +8,10 @@ from sklearn.metrics import roc_auc_score
 import ruleml
 from ruleml.data.bags import learn_bags
 from ruleml.kernels.bits import unpack
-from ruleml.kernels.patterns import ABOVE, AT_MOST, OR_MISSING
-from ruleml.learners.bag_rules import classifier as classifier_module
+from ruleml.kernels.literals import ABOVE, AT_MOST, OR_MISSING
 from ruleml.learners.bag_rules import search as searching
-from ruleml.learners.bag_rules.quotas import Pull, Quota
+from ruleml.learners.bag_rules import training_set
+from ruleml.learners.bag_rules.quotas import GradHess, Quota
 from ruleml.model import Pattern, cover
 from tests.bags import molecules
 
@@ -48,7 +48,7 @@ def test_a_share_is_told_from_a_count():
     bags = [pd.DataFrame({"late": random.random(n) < random.random()}) for n in range(5, 205)]
     y = [5 * bag["late"].sum() >= 2 * len(bag) for bag in bags]
     (rule,) = ruleml.BagRuleClassifier().fit(bags, y).model_.rules
-    assert str(rule.pattern) in (
+    assert str(rule.pattern).removesuffix(" or missing") in (
         "at least 40% of instances have late is true",
         "at least 61% of instances have late is false",
     )
@@ -102,7 +102,7 @@ def test_limits_hold():
 
 
 def test_a_sample_of_many_bags_keeps_a_rare_class(monkeypatch):
-    monkeypatch.setattr(classifier_module, "_MOST_INSTANCES", 1000)
+    monkeypatch.setattr(training_set, "MOST_INSTANCES", 1000)
     instances = np.random.default_rng(0).random((3000, 4, 2))
     instances[:30, 2, 1] += 2
     y = np.arange(3000) < 30
@@ -117,14 +117,14 @@ def test_a_sweep_finds_the_best_cut_and_printing_keeps_its_bags(test, quota):
     random = np.random.default_rng(test)
     values = [np.nan, -np.inf, np.inf, *random.normal(size=20)]
     bags = learn_bags([random.choice(values, (n, 1)) for n in random.integers(1, 9, 50)])
-    search = searching.BagSearch(bags, np.ones(50), None, entropy=30, seed=0)
-    pull = Pull.of(random.normal(size=50), random.random(50), 1.0)
+    search = searching.BagSearch(bags, np.ones(50), None, condition_cost=1.0, seed=0)
+    derivatives = GradHess.of(random.normal(size=50), random.random(50), 1.0)
 
     def gain(literal):
-        found = searching.Test(0, (literal,), quota)
+        found = searching.BagTest((literal,), quota)
         passes = search.passes(found)
         assert (unpack(cover([Pattern([search.condition(found)])], bags), 50)[0] == passes).all()
-        return pull.gain(pull.gradients @ passes, pull.curvatures @ passes)
+        return derivatives.gain(derivatives.gradients @ passes, derivatives.hessians @ passes)
 
     best = max(gain(level << 3 | test) for level in range(21))
-    assert gain(search._sweep(test, ()).best_literal(quota, pull)) == pytest.approx(best)
+    assert gain(search._sweep(test, ()).best_literal(quota, derivatives)) == pytest.approx(best)

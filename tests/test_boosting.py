@@ -38,8 +38,9 @@ def test_it_is_the_textbook_algorithm():
     options = {"learning_rate": 1, "min_gain": 0, "smoothing": 1e-3, "masking": None}
     clf = AdaBoostMHClassifier(6, **options).fit(X, Y)
     stumps, f = textbook(X, Y, 6, 1e-3)
-    expected = dict.fromkeys(f"x{j} > {cut:.0f}" for j, cut in stumps)
-    assert [str(rule.pattern) for rule in clf.model_.rules] == list(expected)
+    # A rule is written from its rarer side, and the rules on one column stand together.
+    found = [str(rule.pattern).replace("<=", ">") for rule in clf.model_.rules]
+    assert sorted(found) == sorted({f"x{j} > {cut:.0f}" for j, cut in stumps})
     assert_allclose(clf.decision_function(X), 2 * f, atol=0.05)  # points are rounded
 
 
@@ -57,7 +58,9 @@ def test_the_model_has_the_loss_that_training_saw(seed, max_conditions):
     assert np.average((margins <= 0).mean(axis=1), weights=weights) <= clf.losses_[-1]
     assert (np.diff(clf.losses_) < 1e-6).all()
     patterns = [rule.pattern for rule in clf.model_.rules]
-    assert len(set(patterns)) == len(patterns) < len(clf.losses_)
+    assert len(set(patterns)) == len(patterns) <= len(clf.losses_)
+    if max_conditions == 1:  # stumps come up again and again, and must merge
+        assert len(patterns) < len(clf.losses_)
 
 
 def test_patterns_learn_what_stumps_cannot():

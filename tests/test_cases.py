@@ -172,7 +172,7 @@ def test_columns_are_matched_by_name(estimator, n_classes):
     "names", [["a=True", "class", "2x", "a and b", 'R&D <"x">', "年齢"], [5, 4, 3, 2, 1, 0]]
 )
 def test_awkward_names(cut_finder, names, tmp_path):
-    X = pd.DataFrame(np.tile(np.eye(7, 6, dtype=int), (12, 1)), columns=names)
+    X = pd.DataFrame(np.tile(np.eye(7, 6, dtype=int), (40, 1)), columns=names)
     y = np.where(X.any(axis=1), "a & b", "else")
     model = cut_finder.fit(X, y).model_
     assert {column.name for column in model.schema.columns} == set(map(str, names))
@@ -219,11 +219,13 @@ def test_one_class(classifier, tmp_path):
     assert_round_trips(classifier, X, tmp_path)
 
 
-def test_weights_decide_and_are_counted(cut_finder):
-    X, y = np.array([[0], [0], [1], [1]] * 10), [0, 1, 0, 1] * 10
-    cut_finder.fit(X, y, sample_weight=[9, 1, 1, 9] * 10)
+@pytest.mark.parametrize(("are_counts", "n_rows"), [(True, 300), (False, 60)])
+def test_weights_decide_and_are_counted(cut_finder, are_counts, n_rows):
+    X, y = np.array([[0], [0], [1], [1]] * 30), [0, 1, 0, 1] * 30
+    cut_finder.set_params(frequency_weights=are_counts).fit(X, y, sample_weight=[9, 1, 1, 9] * 30)
     np.testing.assert_array_equal(cut_finder.predict(X), X[:, 0])
-    assert {rule.evidence.rows for rule in cut_finder.model_.rules if rule.pattern} == {100}
+    rules = [rule for rule in cut_finder.model_.rules if rule.pattern]
+    assert {round(rule.evidence.rows, 3) for rule in rules} == {n_rows}
 
 
 def test_the_limit_on_a_rule_holds(cut_finder):

@@ -103,7 +103,7 @@ def test_held_out_rows_are_never_trained_on(run):
 
 
 def test_weights_ignored_columns_and_gaps_in_the_target(run):
-    rows = "0,a,9,a\n0,b,1,b\n1,a,1,a\n1,b,9,b\n" * 10
+    rows = "0,a,9,a\n0,b,1,b\n1,a,1,a\n1,b,9,b\n" * 50
     Path("w.csv").write_text(f"x,leak,count,y\n{rows}1,a,1,\n")
     result = run("fit w.csv --weight count --ignore leak --folds 2")
     assert "Left out 1 row with no value" in result.err and "accuracy 90.0%" in result.out

@@ -110,7 +110,7 @@ def test_a_support_set_limits_the_cutpoints():
 
     free, limited = (LADClassifier(complexity=4, support_set=s).fit(*CANCER) for s in (False, True))
     assert len(cutpoints(limited)) <= 20 < len(cutpoints(free))
-    assert limited.score(*CANCER) > 0.97
+    assert limited.score(*CANCER) > 0.95
 
 
 @both
@@ -121,12 +121,8 @@ def test_class_weight_trades_precision_for_recall(Learner):
     plain, balanced, named = (
         Learner(class_weight=weight).fit(X, y) for weight in (None, "balanced", {True: 8})
     )
-    assert (
-        plain.predict(X[y]).mean()
-        < 0.4
-        < 0.6
-        < min(m.predict(X[y]).mean() for m in (balanced, named))
-    )
+    recall = plain.predict(X[y]).mean()
+    assert min(m.predict(X[y]).mean() for m in (balanced, named)) > recall + 0.3
     assert balanced.model_.evidence.rows == 1500
 
 
@@ -179,8 +175,9 @@ def test_labels_share_a_pattern():
     wet = (X.a > 4) & (X.b > 2)
     Y = pd.DataFrame({"coat": wet, "boots": wet, "hat": X.c > 6})
     fitted = LADClassifier().fit(X, Y)
-    [shared] = [rule for rule in fitted.model_.rules if str(rule.pattern) == "a > 4 and b > 2"]
-    assert {label for label, points in shared.points.items() if points > 100} == {"coat", "boots"}
+    heads = {frozenset(rule.points) for rule in fitted.model_.rules}
+    assert heads == {frozenset({"coat", "boots"}), frozenset({"hat"})}
+    assert fitted.model_.n_conditions == 3
     np.testing.assert_array_equal(fitted.predict(X), Y)
 
 

@@ -114,10 +114,13 @@ def test_balanced_weights_bring_out_a_rare_class(table_classifier):
 
 
 def test_balanced_weights_give_the_one_true_rule(rule_finder):
-    (X, y), (new, y_new) = rare_risk(6000), rare_risk(50_000, seed=1)
-    rule_finder.fit(X, y, compute_sample_weight("balanced", y))
-    assert {name for rule in rule_finder.model_.rules for name in rule.pattern.columns} == {"x0"}
-    assert balanced_accuracy_score(y_new, rule_finder.predict(new)) > 0.72
+    (new, y_new), recalls = rare_risk(50_000, seed=99), []
+    for seed in range(3):  # with so few rows of the rare class, one table may misplace the cut
+        X, y = rare_risk(6000, seed)
+        rules = rule_finder.fit(X, y, compute_sample_weight("balanced", y)).model_.rules
+        assert {name for rule in rules for name in rule.pattern.columns} == {"x0"}
+        recalls.append(balanced_accuracy_score(y_new, rule_finder.predict(new)))
+    assert np.mean(recalls) > 0.72
 
 
 def test_class_weight_is_a_weight_for_each_row_of_the_class(class_weighter):
