@@ -55,7 +55,7 @@ LEAST_RIDGE, NOISE_RIDGE = 0.4, 3.0
 # Below its knee, the prior spreads points over similar rules, which helps where the data leave the
 # rules in doubt. The knee falls halfway to its least once the model gains this many times its
 # description, so that a plain concept gets just its own rules.
-KNEE, LEAST_KNEE, PLAIN_CONCEPT = 2.5, 0.16, 13.0
+KNEE, LEAST_KNEE, PLAIN_CONCEPT = 3.0, 0.16, 8.0
 
 # A model needs a net gain of this many nats, which noise gives about once in fifty fits.
 SIGNIFICANCE = 4.6
@@ -101,7 +101,7 @@ class Penalty:
     ) -> None:
         noise = summary.variance / (summary.hessian + EXTRA_HESSIAN * loss.n_outputs)
         dispersion = LEAST_DISPERSION + (1 - LEAST_DISPERSION) * noise
-        gain, totals = max(null_loss - summary.value, 0), sizes.sum(axis=0).tolist()
+        gain = max(null_loss - summary.value, 0)
         reading = READING_SHARE * summary.value * math.sqrt(gain / max(null_loss, 1e-30))
         reading /= max(loss.n_outputs / 2, 1) * leniency.reading
         # An invented interaction is a wrong result, so no leniency lowers its description.
@@ -129,8 +129,7 @@ class Penalty:
         openings[1] = nat * max(openings[1] / strict_nat - math.log(leniency.n_tests), 0)
         self.rates = Rates(head, cost(CONTRARY_POINTS), openings + cost(COLUMN_SET_OPENING))
 
-        description = totals[LOG_CHOICES] + totals[N_COLUMNS] * math.log(2 * n_columns)
-        doubt = 1 / (1 + (gain / (PLAIN_CONCEPT * description + 1e-9)) ** 2)
+        doubt = 1 / (1 + plainness(gain, sizes, n_columns) ** 2)
         self.ridge = (LEAST_RIDGE + NOISE_RIDGE * noise) * leniency.shrinkage
         self.knee = (LEAST_KNEE + (KNEE - LEAST_KNEE) * doubt) * leniency.shrinkage
         self.step_discount = nat
@@ -151,6 +150,13 @@ class Penalty:
     def goal(self, output: int) -> Goal:
         """How the search values a pattern."""
         return Goal(1.0, 0.0, 0.0, self.prior(output).ridge, *self._search_costs)
+
+
+def plainness(gain: float, sizes: np.ndarray, n_columns: int) -> float:
+    """Above 1, rules of these sizes gain so much for their description as to be the concept."""
+    totals = sizes.sum(axis=0).tolist()
+    description = totals[LOG_CHOICES] + totals[N_COLUMNS] * math.log(2 * n_columns)
+    return gain / (PLAIN_CONCEPT * description + 1e-9)
 
 
 def net_gain(

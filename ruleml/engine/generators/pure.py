@@ -1,5 +1,7 @@
 """Classic LAD's patterns: pure, and prime, which means that no condition can go."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ruleml.engine.candidates import Candidates
@@ -36,6 +38,21 @@ class PureGenerator:
                     break
                 needs = needs * ~rows
         return self.search.as_written(flat(patterns))
+
+    def exact_cover(
+        self, wanted: np.ndarray, is_short: Callable[[np.ndarray], bool]
+    ) -> Candidates | None:
+        """Patterns that cover all the `wanted` rows, as long as `is_short` accepts their sizes."""
+        needs, patterns = self.counts * wanted, []
+        while pattern := self._purify(wanted, needs):
+            patterns.append(self._prime(pattern, wanted))
+            found = self.search.as_written(flat(patterns))
+            if not is_short(found.sizes):
+                break
+            needs = needs * ~unpack(found.covers[-1], len(needs))
+            if not needs.any():
+                return found
+        return None
 
     def _purify(self, wanted: np.ndarray, needs: np.ndarray) -> Literals:
         """Specialise a pattern until enough of its rows are `wanted`. Return nothing on failure.

@@ -15,6 +15,7 @@ from ruleml.engine.generators.pure import PureGenerator
 from ruleml.engine.literals import Literals, carry_over, flat, to_patterns
 from ruleml.engine.losses import classification_loss
 from ruleml.engine.penalty import Leniency
+from ruleml.engine.plain import prefer_pure_cover
 from ruleml.engine.sampling import Sample
 from ruleml.engine.search import PatternSearch
 from ruleml.engine.selection import Selector
@@ -91,6 +92,7 @@ class TaskFit:
     def finish(self) -> RuleSum:
         """The rules with their final cuts and points, in the user's terms."""
         if isinstance(self.generator, GreedyGenerator):
+            prefer_pure_cover(self.selector, self.search)
             self.generator.centre_cuts(self.selector)
         self.selector.finish(self.sample.rows.final_weights(self.sample.target))
         return self.rule_sum()
