@@ -82,7 +82,7 @@ def test_gaps_codes_and_the_size_of_a_bag_can_decide():
 def test_thin_evidence_fills_the_model_and_it_is_like_any_other(tmp_path):
     (bags, y), (new, new_y) = diffuse_bags(120, 0), diffuse_bags(300, 1)
     model = ruleml.BagRuleClassifier().fit(bags, y).model_
-    assert 15 < model.n_conditions <= 30
+    assert 15 < model.n_conditions <= 36
     assert roc_auc_score(new_y, model.decision_function(new)) > 0.78
     covered = model.firing(bags).toarray()
     assert [rule.evidence.rows for rule in model.rules] == covered.sum(axis=0).tolist()

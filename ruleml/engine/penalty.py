@@ -41,7 +41,7 @@ CONTRARY_POINTS = Surcharge(3.0, 15.0)  # for points that go against the rule's 
 FURTHER_OUTPUT = Surcharge(0.0, 0.5)  # for each output of a rule after the first
 # Naming a rule's first class costs log(classes). A further class costs this part of that. Labels
 # go together, so that any label costs less still.
-FURTHER_CLASS, ANY_LABEL = 0.75, 0.25
+FURTHER_CLASS, ANY_LABEL = 0.75, 0.4
 
 # Reading one condition costs this part of the loss that is left, once the rules explain most of it.
 READING_SHARE = 0.0003
@@ -85,6 +85,11 @@ class Leniency(NamedTuple):
     def strict(self) -> "Leniency":
         """The same, or the default if this is more lenient."""
         return self if self.description <= 1 else Leniency(n_tests=self.n_tests)
+
+
+# Bags offer many more tests than their description counts, so clear rules must gain 4 times that.
+# Weak rules only have to imitate a teacher, so they cost next to nothing, and shrink more.
+CLEAR_BAG_RULES, WEAK_BAG_RULES = Leniency(0.25), Leniency(30.0, 30.0, 3.5)
 
 
 class Penalty:

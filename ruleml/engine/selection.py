@@ -24,7 +24,10 @@ MAX_ROUNDS = 12
 # An output rests once a round gains less than this many times `Penalty.unit`. It takes turns again
 # if that unit, or the prior, changes by these factors.
 _MIN_PROGRESS, _UNIT_CHANGE, _PRIOR_CHANGE = 2.0, 1.3, 1.8
+# Rules are noisy while they leave this share of the loss.
 _NOISY_SHARE = 0.7
+# Past this net gain, no later one can change the verdict on chance.
+_CERTAIN = 10 * SIGNIFICANCE
 
 
 class Generator(Protocol):
@@ -71,11 +74,10 @@ class Selector:
 
         A roomy model goes on from a default one, which shows whether there is anything to learn.
         """
-        yield from self._rounds(generators, max_rounds)
-        learned = slice(self.card.first_learned, None)
-        sizes, gains = self.card.sizes[learned], self.card.own_gains[:, learned]
-        found = net_gain(self.null, self.summary.value, sizes, gains, self.n_columns)
-        self.significance = max(self.significance, found)
+        for _ in self._rounds(generators, max_rounds):
+            if self.significance < _CERTAIN:
+                self.significance = max(self.significance, self._net_gain())
+            yield
         if self.leniency != self.final_leniency:
             self.relax()
             yield from self._rounds(generators, max_rounds)
@@ -182,6 +184,11 @@ class Selector:
                 outputs := [k for k, gain in gains.items() if gain > _MIN_PROGRESS * before.unit]
             ):
                 break
+
+    def _net_gain(self) -> float:
+        learned = slice(self.card.first_learned, None)
+        sizes, gains = self.card.sizes[learned], self.card.own_gains[:, learned]
+        return net_gain(self.null, self.summary.value, sizes, gains, self.n_columns)
 
     def _clear_reference(self) -> bool:
         """Take the points of the commonest of several noisy classes, which then sits a round out.

@@ -34,6 +34,8 @@ _STALE_DAMPING = 1.2
 # A forbidden rule that is already kept costs this, so that dropping it gains a finite amount.
 _FORBIDDEN = 1e12
 _MOST_DISCOUNTED_STEPS = 7
+# The values of `Search.closed`.
+_OPEN, _NO_SWAP, _CLOSED = range(3)
 
 
 class Costs(NamedTuple):
@@ -54,7 +56,7 @@ class Search(NamedTuple):
 
     members: np.ndarray  # by group: how many are kept
     used: np.ndarray  # of each limit
-    closed: np.ndarray  # the candidates that may not move until the next second-order model
+    closed: np.ndarray  # by candidate: which moves it may make until the next second-order model
     gains: np.ndarray  # this and the next are scratch space
     trial: np.ndarray
 
@@ -268,7 +270,9 @@ def _best_move(
             most_credit = own_cost if costs.n_columns[candidate] > 1 else 0.0
             if gains[candidate] + most_credit + most_discount <= best:
                 continue
-            if points[candidate] or closed[candidate] or costs.n_columns[candidate] > most_columns:
+            if closed[candidate] > (_OPEN if place else _NO_SWAP):
+                continue
+            if points[candidate] or costs.n_columns[candidate] > most_columns:
                 continue
             residual = abs(solution[candidate] + shift * row[candidate])
             curvature = diagonal[candidate] + inverse * row[candidate] ** 2 - relief
@@ -324,7 +328,7 @@ def select(
     A candidate is kept if its points are not 0. `scores` and `gains` are set as by `refit`.
     """
     n_candidates = len(points)
-    vectors, closed = np.empty((3, n_candidates + 1), np.float64), np.empty(n_candidates, np.bool_)
+    vectors, closed = np.empty((3, n_candidates + 1), np.float64), np.empty(n_candidates, np.int8)
     members, used = np.empty(len(costs.group_cost), np.int64), np.empty(len(costs.limits), np.int64)
     trial, state = vectors[0, :-1], Search(members, used, closed, vectors[1], vectors[2])
     value = refit(loss, prior, covers, points, scores, gains)
@@ -336,7 +340,7 @@ def select(
     transpose(covers, model.by_row)
     for _ in range(_MAX_APPROXIMATIONS):
         for candidate in range(n_candidates):
-            closed[candidate] = False
+            closed[candidate] = _OPEN
         n_kept = approximate(model, loss, prior, covers, points, scores)
         n_moves, n_rejected, most_columns = 0, 0, as_int(1)
         while n_kept < capacity and n_rejected < _MAX_REJECTED:
@@ -357,13 +361,14 @@ def select(
             lower = penalised_loss(model, loss, prior, covers, trial, scores)
             lower += _total_cost(costs, trial, members, used)
             if not lower < value + credit:
-                closed[candidate or leaving] = True
+                # A swap may have failed through its drop, so its candidate can still be added.
+                closed[candidate or leaving] = _NO_SWAP if place and candidate else _CLOSED
                 n_rejected += n_moves > 0
                 _total_cost(costs, points, members, used)
                 continue
             if place:
                 drop(model, n_kept, place)
-                n_kept, closed[leaving] = n_kept - 1, True
+                n_kept, closed[leaving] = n_kept - 1, _CLOSED
             if candidate:
                 if curvature > _STALE_DAMPING * model.diagonal[candidate]:
                     n_rejected = _MAX_REJECTED

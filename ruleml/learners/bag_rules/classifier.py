@@ -9,8 +9,8 @@ from sklearn.utils._param_validation import Interval
 from ruleml.engine.assembly import RuleSum, assemble, scored_outputs
 from ruleml.engine.constraints import Constraints
 from ruleml.engine.losses import LogisticLoss
-from ruleml.engine.penalty import Leniency
-from ruleml.engine.selection import MAX_ROUNDS, Selector, drop_if_chance
+from ruleml.engine.penalty import CLEAR_BAG_RULES, WEAK_BAG_RULES
+from ruleml.engine.selection import Selector, drop_if_chance
 from ruleml.engine.weights import row_weights
 from ruleml.learners.arguments import draw_seeds
 from ruleml.learners.bag_rules.generator import BagGenerator
@@ -22,16 +22,10 @@ from ruleml.learners.no_rules import warn_if_no_rules
 from ruleml.learners.running import with_progress
 from ruleml.model import Pattern, RuleModel
 
-_USUAL_SIZE = 36
-_SIZE_AN_OUTPUT = 5
-# Weak rules are added if the teacher knows better by this many standard errors.
-LEAD = 1.65
-LEAD0 = 1.65
-CLEAR = 0.25
-WEAK = 30.0
-WSH = 3.5
-WROUNDS = 12
-CCOST = 1.5
+_USUAL_SIZE, _SIZE_AN_OUTPUT = 36, 5
+# Weak rules are added if the teacher knows better by this many standard errors. Noise passes the
+# first level once in twenty fits. Clear rules read better, so they yield only at the second.
+_LEAD_ON_NOTHING, _LEAD_ON_CLEAR_RULES = 1.65, 2.33
 _COUNT = Interval(Integral, 1, None, closed="left")
 
 
@@ -52,7 +46,7 @@ class BagRuleClassifier(RuleClassifier):
     Parameters
     ----------
     max_total_conditions : int or None
-        The most conditions in the model, as in `n_conditions`. None means 30, or 5 for each class
+        The most conditions in the model, as in `n_conditions`. None means 36, or 5 for each class
         or label if that is more.
     max_rules : int or None
         The most rules in the model.
@@ -133,12 +127,8 @@ class BagRuleClassifier(RuleClassifier):
             seed = draw_seeds(self.random_state, 1)[0] % 2**32
             rows = row_weights(target, weights, self.frequency_weights)
             patterns, log_odds = self._learn(training_set(bags, target, rows, outputs, seed), seed)
-            points = log_odds[:, 1:]
-            if (
-                len(outputs) == 1
-                and not target.multilabel
-                and points.min(initial=0) < -points.max(initial=0)
-            ):
+            points, is_binary = log_odds[:, 1:], len(outputs) == 1 and not target.multilabel
+            if is_binary and points.min(initial=0) < -points.max(initial=0):
                 outputs, log_odds = [0], -log_odds  # so that the strongest rule has positive points
             sums = [RuleSum(outputs, patterns, log_odds)]
         return assemble(sums, training)
@@ -146,9 +136,10 @@ class BagRuleClassifier(RuleClassifier):
     def _learn(self, data: TrainingSet, seed: int) -> tuple[list[Pattern], np.ndarray]:
         """The patterns, and by output the log-odds of the start and of each pattern."""
         selector, generator = self._select(data, seed)
+        drop_if_chance([selector])
         teacher = Teacher(data, seed, self.n_jobs)
-        self.lead_ = teacher.lead(selector)
-        if self.lead_ > (LEAD if selector.card.n_rules else LEAD0):
+        least_lead = _LEAD_ON_CLEAR_RULES if selector.card.n_rules else _LEAD_ON_NOTHING
+        if teacher.lead(selector) > least_lead:
             data = teacher.enriched()
             selector, generator = self._select(data, seed, selector)
         else:
@@ -164,30 +155,18 @@ class BagRuleClassifier(RuleClassifier):
         """Choose the clear rules or, going on from those, the weak ones."""
         size = self.max_total_conditions or max(_USUAL_SIZE, _SIZE_AN_OUTPUT * data.y_true.shape[1])
         constraints = Constraints(max_rules=self.max_rules, max_total_conditions=size, nests=False)
-        n_columns = len(data.bags.instances.columns)
-        selector = Selector(
-            data.loss(),
-            n_columns,
-            constraints,
-            Leniency(WEAK, WEAK, WSH) if clear else Leniency(CLEAR),
-        )
+        leniency = WEAK_BAG_RULES if clear else CLEAR_BAG_RULES
+        selector = Selector(data.loss(), len(data.bags.instances.columns), constraints, leniency)
         selector.relax()
-        cost = CCOST * (np.log(n_columns) + 2.8) * 0.55
-        search = BagSearch(
-            data.bags, data.weights, min(self.max_conditions or size, size), cost, seed
-        )
+        search = BagSearch(data.bags, data.weights, min(self.max_conditions or size, size), seed)
         generator = BagGenerator(search, thorough=not clear)
         if clear and clear.card.n_rules:
             # Mixtures bring no new values, so the literals keep their meaning.
             tests: list[Any] = clear.card.patterns[1:]
             selector.resume(generator.candidates(tests), clear.card.points)
-        rounds = selector.fit([generator], int(WROUNDS) if clear else MAX_ROUNDS)
-        for _ in with_progress(
-            rounds, None, "Weak rules" if clear else "Clear rules", self.verbose
-        ):
+        title = "Weak rules" if clear else "Clear rules"
+        for _ in with_progress(selector.fit([generator]), None, title, self.verbose):
             pass
-        if not clear:
-            drop_if_chance([selector])
         return selector, generator
 
 
@@ -200,7 +179,7 @@ def _explain_default_classes(selector: Selector, generator: BagGenerator) -> Non
         y_true = loss.y_true[output : output + 1, : loss.n_rows]
         alone = LogisticLoss(y_true, loss.weights[: loss.n_rows].astype(np.float64))
         constraints = Constraints(max_rules=1, allows_negative=False, nests=False)
-        single = Selector(alone, selector.n_columns, constraints, Leniency(CLEAR))
+        single = Selector(alone, selector.n_columns, constraints, CLEAR_BAG_RULES)
         single.improve(0, [BagGenerator(generator.search, thorough=True)])
         sizes = np.vstack([card.sizes[1:], single.card.sizes[1:]])
         if single.card.n_rules and not selector.constraints.is_exceeded(sizes):

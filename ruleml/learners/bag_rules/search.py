@@ -4,6 +4,7 @@ The engine's pattern search works on rows, so each bag's derivatives are shared 
 instances. What it finds is then judged on whole bags, which fix the quota and the cuts.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -61,14 +62,13 @@ class Judged(NamedTuple):
 
 
 class BagSearch:
-    """Finds tests whose patterns have at most `max_conditions`, each worth `condition_cost`."""
+    """Finds tests whose patterns have at most `max_conditions`."""
 
     def __init__(
         self,
         bags: Bags,
         weights: np.ndarray,
         max_conditions: int | None,
-        condition_cost: float,
         seed: int,
     ) -> None:
         self.bags, self.sizes, self.seed = bags, bags.sizes, seed
@@ -76,7 +76,8 @@ class BagSearch:
         self.binned = bin_table(bags.instances, (weights / self.sizes)[self.owners])
         ones, limits = np.ones(len(self.owners)), Constraints(max_conditions=max_conditions)
         self.patterns = PatternSearch(pattern_space(self.binned, ones), ones, limits)
-        self.condition_cost = condition_cost
+        # About what the best of all single conditions gains on noise.
+        self.condition_cost = math.log(len(self.binned.columns)) + 1
 
     def promising(self, derivatives: GradHess, thorough: bool) -> list[BagTest]:
         """The best tests found, best first."""

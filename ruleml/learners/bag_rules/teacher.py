@@ -17,7 +17,7 @@ from ruleml.learners.bags.ridge import RegionRidge
 _FEWEST_FOLDS, _MOST_FOLDS, _FOLDS_TIMES_BAGS = 4, 10, 2000
 _MOST_MIXTURES = 800
 _MOST_MIXED_INSTANCES = 30_000
-_MIXTURES_A_BAG = 3  # by weight, at most
+_MIXTURE_WEIGHT = 2  # in real bags, if the encoding is sure of its label
 # The trees times the instances, which bounds the time and the memory of the encoding.
 _MOST_WALKS = 2**21
 
@@ -58,7 +58,7 @@ class Teacher:
             answers, margins = estimates == first[:, None], first - second
         else:
             answers, margins = estimates > 0.5, np.abs(2 * estimates - 1).mean(axis=1)
-        sureness = margins.clip(1e-3, 1) * min(1, _MIXTURES_A_BAG * weights.sum() / n_mixtures)
+        sureness = _MIXTURE_WEIGHT * margins.clip(1e-3, 1)
         both = bags.regroup([*map(bags.places, range(bags.n_rows)), *mixtures])
         if factors is not None:  # a mixture has the factor of the class that it is given
             same_class = (answers[:, None] == np.unique(y_true, axis=0)).all(axis=2).argmax(axis=1)
