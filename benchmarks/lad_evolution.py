@@ -1,10 +1,12 @@
 """What the genetic algorithm adds: two concepts on 0/1 columns, among ten columns of noise."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
 from benchmarks import harness
-from ruleml import LADClassifier
+from ruleml import LADClassifier, NoRulesWarning
 
 CONCEPTS = {
     "11-multiplexer": (11, lambda X: X[np.arange(len(X)), 3 + X[:, :3] @ [4, 2, 1]]),
@@ -13,6 +15,7 @@ CONCEPTS = {
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", NoRulesWarning)
     figures = {}
     for name, (width, concept) in CONCEPTS.items():
         for title, options in (("defaults", {}), ("`n_generations=0`", {"n_generations": 0})):

@@ -45,3 +45,26 @@ def planted(
         scores[1 + place % (n_classes - 1)] += log_odds * holds(X).to_numpy()
     scores[1:] -= scores[1:].mean(axis=1, keepdims=True) + 1
     return X, (random.random(n_rows) > softmax(scores, axis=0).cumsum(axis=0)[:-1]).sum(axis=0)
+
+
+# The rows, the columns, and how to draw the target of n rows.
+NOISE: dict[str, tuple[int, int, Callable[[np.random.Generator, int], np.ndarray]]] = {
+    "plain": (500, 10, lambda random, n: random.integers(2, size=n)),
+    "wide": (100, 2000, lambda random, n: random.integers(2, size=n)),
+    "rare": (2000, 10, lambda random, n: random.random(n) < 0.01),
+    "10 classes": (500, 10, lambda random, n: random.integers(10, size=n)),
+    "20 classes": (500, 10, lambda random, n: random.integers(20, size=n)),
+    "10 labels": (500, 10, lambda random, n: random.random((n, 10)) < 0.3),
+}
+
+
+def noise(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Uniform columns, and a target that has nothing to do with them."""
+    (n_rows, n_columns, draw), random = NOISE[kind], np.random.default_rng(seed)
+    return random.random((n_rows, n_columns)), draw(random, n_rows)
+
+
+def noise_bags(n_bags: int, seed: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Bags of five uniform instances, and two classes that have nothing to do with them."""
+    random = np.random.default_rng(seed)
+    return list(random.random((n_bags, 5, 4))), random.integers(2, size=n_bags)

@@ -19,7 +19,7 @@ MODELS: dict[str, Callable[[], Any]] = {
 }
 # Larger sets are scored on their first fold only. All folds count for the overlap.
 MOST_ROWS_FOR_ALL_FOLDS = 20_000
-FORMATS = dict.fromkeys(["AUC", "log loss"], ".4f") | {
+FORMATS = dict.fromkeys(["AUC", "log loss"], ".3f") | {
     "over optbinning": "+.3f",
     "overlap": ".2f",
     "interactions": ".0%",

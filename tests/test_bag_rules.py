@@ -117,7 +117,7 @@ def test_a_sweep_finds_the_best_cut_and_printing_keeps_its_bags(test, quota):
     random = np.random.default_rng(test)
     values = [np.nan, -np.inf, np.inf, *random.normal(size=20)]
     bags = learn_bags([random.choice(values, (n, 1)) for n in random.integers(1, 9, 50)])
-    search = searching.BagSearch(bags, np.ones(50), None, condition_cost=1.0, seed=0)
+    search = searching.BagSearch(bags, np.ones(50), None, seed=0)
     derivatives = GradHess.of(random.normal(size=50), random.random(50), 1.0)
 
     def gain(literal):

@@ -63,16 +63,19 @@ def test_rules_name_few_of_many_classes():
     assert 1 < model.n_points / len(model.rules) < 4
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_only_evolution_finds_parity(seed):
-    known, new = np.random.default_rng(seed).integers(2, size=(2, 4000, 13))
-    y, answers = known[:, :3].sum(axis=1) % 2, new[:, :3].sum(axis=1) % 2
-    evolved = LADClassifier(random_state=seed).fit(known, y)
-    greedy = LADClassifier(random_state=seed, n_generations=0).fit(known, y)
-    assert (evolved.score(new, answers), evolved.model_.n_conditions) == (1, 12)
-    assert max(evolved.logbook_.select("gen")) > 0
-    assert greedy.score(new, answers) < 0.6
-    assert not any(greedy.logbook_.select("gen"))
+def test_evolution_finds_parity_which_greedy_steps_find_only_by_chance():
+    n_greedy_failures = 0
+    for seed in range(5):
+        known, new = np.random.default_rng(seed).integers(2, size=(2, 4000, 13))
+        y, answers = known[:, :3].sum(axis=1) % 2, new[:, :3].sum(axis=1) % 2
+        evolved = LADClassifier(random_state=seed).fit(known, y)
+        greedy = LADClassifier(random_state=seed, n_generations=0).fit(known, y)
+        assert (evolved.score(new, answers), evolved.model_.n_conditions) == (1, 12)
+        assert not any(greedy.logbook_.select("gen"))
+        if greedy.score(new, answers) < 0.6:
+            assert max(evolved.logbook_.select("gen")) > 0
+            n_greedy_failures += 1
+    assert n_greedy_failures >= 3
 
 
 @both

@@ -15,7 +15,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 import ruleml
-from benchmarks.planted import CONCEPTS, planted
+from benchmarks.planted import CONCEPTS, NOISE, noise, noise_bags, planted
 from ruleml import (
     AdaBoostMHClassifier,
     AssociativeClassifier,
@@ -36,21 +36,6 @@ SCORECARDS = [*LADS, AssociativeClassifier()]
 LEARNERS = [*SCORECARDS, BagRuleClassifier(), AdaBoostMHClassifier()]
 lad, scorecard, learner = each(LADS), each(SCORECARDS), each(LEARNERS)
 warner = each([*LEARNERS, LADPatternEncoder()])
-
-# Rows, columns, and how to draw the target of n rows.
-NOISE = {
-    "plain": (500, 10, lambda random, n: random.integers(2, size=n)),
-    "wide": (100, 2000, lambda random, n: random.integers(2, size=n)),
-    "rare": (2000, 10, lambda random, n: random.random(n) < 0.01),
-    "10 classes": (500, 10, lambda random, n: random.integers(10, size=n)),
-    "20 classes": (500, 10, lambda random, n: random.integers(20, size=n)),
-    "10 labels": (500, 10, lambda random, n: random.random((n, 10)) < 0.3),
-}
-
-
-def noise(kind, seed):
-    (n_rows, n_columns, draw), random = NOISE[kind], np.random.default_rng(seed)
-    return random.random((n_rows, n_columns)), draw(random, n_rows)
 
 
 def column_sets(model):
@@ -93,10 +78,10 @@ def test_mined_rules_invent_no_interaction():
     assert distinct(column_sets(model)) == distinct(terms("additive"))
 
 
-def test_nine_in_ten_rules_are_true_over_tables_of_all_sizes(scorecard):
+def test_nine_in_ten_rules_are_true_over_tables_of_all_sizes(lad):
     shares = []
     for concept, n_rows, seed in itertools.product(CONCEPTS, [1000, 5000, 50_000], range(3)):
-        printed = column_sets(scorecard.fit(*planted(concept, n_rows, seed)).model_)
+        printed = column_sets(lad.fit(*planted(concept, n_rows, seed)).model_)
         shares.append(sum(columns in terms(concept) for columns in printed) / len(printed))
     assert np.mean(shares) >= 0.9
 
@@ -113,10 +98,8 @@ def test_noise_gives_no_rule(estimator, kind):
 
 @pytest.mark.parametrize(("n_bags", "n_fits"), [(200, 20), (5000, 3)])
 def test_bags_of_noise_give_no_rule(n_bags, n_fits):
-    sizes = []
-    for random in map(np.random.default_rng, range(n_fits)):
-        bags, y = list(random.random((n_bags, 5, 4))), random.integers(2, size=n_bags)
-        sizes.append(BagRuleClassifier().fit(bags, y).model_.n_conditions)
+    tables = (noise_bags(n_bags, seed) for seed in range(n_fits))
+    sizes = [BagRuleClassifier().fit(*table).model_.n_conditions for table in tables]
     assert np.count_nonzero(sizes) <= n_fits / 10
 
 

@@ -71,8 +71,8 @@ class Leniency(NamedTuple):
     description: float = 1.0
     reading: float = 1.0
     shrinkage: float = 1.0
-    # Each test of a chain sees only its own few rules. Those of the other tests are real too, and
-    # show that one more is likely to be, so they are counted as if each test had as many.
+    # A test of a chain sees only its own columns. Those of the other tests have proved real too,
+    # so the columns in use are counted as if each test had as many.
     n_tests: int = 1
 
     @classmethod
@@ -88,8 +88,8 @@ class Leniency(NamedTuple):
 
 
 # Bags offer many more tests than their description counts, so clear rules must gain 4 times that.
-# Weak rules only have to imitate a teacher, so they cost next to nothing, and shrink more.
-CLEAR_BAG_RULES, WEAK_BAG_RULES = Leniency(0.25), Leniency(30.0, 30.0, 3.5)
+# Weak rules only have to imitate a teacher, so their description is cheap, and they shrink more.
+CLEAR_BAG_RULES, WEAK_BAG_RULES = Leniency(0.25), Leniency(30.0, 1.0, 6.0)
 
 
 class Penalty:
@@ -125,7 +125,7 @@ class Penalty:
         else:
             first_output = further_output = ANY_LABEL * first_output
         head = further_output + cost(FURTHER_OUTPUT) if loss.n_outputs > 1 else 0.0
-        n_rules = (len(sizes) - 1) * leniency.n_tests
+        n_rules = len(sizes) - 1
         per_rule = RULE_AMONG_FEW / max(n_rules, 2) if n_rules else 0.0
         self._per_rule = nat * per_rule + first_output - head - interaction
         self._per_size = np.zeros(N_SIZES)

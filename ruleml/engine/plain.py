@@ -27,7 +27,8 @@ def prefer_pure_cover(selector: Selector, search: PatternSearch) -> None:
         return (
             sizes[:, N_LITERALS].sum() <= n_conditions
             and plainness(selector.gain, sizes, selector.n_columns) > 1
-            and not selector.constraints.is_exceeded(sizes)
+            # Under a limit, the other tests of a chain may have taken the rest of the room.
+            and (selector.constraints.max_rules is None or len(sizes) <= card.n_rules)
         )
 
     # The sum's own strongest rule shows cheaply whether any cover could be short enough.

@@ -2,6 +2,7 @@
 
 import random
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from ruleml.engine.literals import Literals, find_majority, flat
 from ruleml.engine.losses import padded
 from ruleml.kernels.bits import pack
 from ruleml.kernels.candidates import expand
+from ruleml.kernels.literals import END
 from ruleml.kernels.patterns import MAX_CONDITIONS, REVISE, Goal, Scan, Space, climb, new_scan
-from ruleml.kernels.proposals import pack_amounts
+from ruleml.kernels.proposals import pack_amounts, propose_singles
 
 # A sample needs about this many rows of a category to tell its rate from chance.
 ROWS_A_CATEGORY = 32
@@ -109,6 +111,12 @@ class PatternSearch:
         first = np.array(start, np.int64)
         gain, found = climb(self.space, goal, self._scan, values, active, first, max_steps, mode)
         return gain / unit, tuple(found.tolist())
+
+    def singles(self, amounts: Amounts, n_columns: int) -> list[Literals]:
+        """The best condition of each of the best columns, best first."""
+        found = propose_singles(self.space, *amounts[:3], n_columns)
+        ends = (found == END).nonzero()[0].tolist()
+        return [tuple(found[at + 1 : end].tolist()) for at, end in pairwise([-1, *ends])]
 
     def with_parts(self, patterns: np.ndarray) -> Candidates:
         """Flat patterns and their parts, as `kernels.candidates.expand` makes them."""

@@ -1,6 +1,5 @@
 """Greedy proposals: new patterns, splits of the kept ones, and revisions of them."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,8 @@ from ruleml.engine.candidates import N_COLUMNS, Candidates
 from ruleml.engine.literals import Literals, flat
 from ruleml.engine.search import ROWS_A_CATEGORY, PatternSearch
 from ruleml.engine.selection import Selector
-from ruleml.kernels.literals import END
 from ruleml.kernels.patterns import MOVE_CUTS, REVISE
-from ruleml.kernels.proposals import (
-    propose_grown,
-    propose_revisions,
-    propose_singles,
-    propose_splits,
-)
+from ruleml.kernels.proposals import propose_grown, propose_revisions, propose_splits
 
 # A call proposes the best condition of this many columns, and grows patterns from the first few.
 _N_SINGLES, _N_GROWN = 12, 2
@@ -48,12 +41,12 @@ class GreedyGenerator:
         card, search, goal = selector.card, self.search, selector.penalty.goal(output)
         derivatives, rules = selector.loss.derivatives(output), card.learned_for(output)
         amounts = search.amounts(*derivatives, goal, max(self.budget, float(search.n_padded)))
-        singles = propose_singles(search.space, *amounts[:3], _N_SINGLES)
+        singles = search.singles(amounts, _N_SINGLES)
         if len(rules) and search.n_padded > self.budget:
             amounts = search.amounts(*derivatives, goal, self.budget)
         # The first round takes single conditions only, so that interactions have them to beat.
-        ends = (singles == END).nonzero()[0][: _N_GROWN if selector.n_rounds else 0].tolist()
-        found, starts = [singles], [singles[at + 1 : end] for at, end in pairwise([-1, *ends])]
+        starts = [np.array(one) for one in singles[: _N_GROWN if selector.n_rounds else 0]]
+        found = [flat(singles)]
         if len(rules):
             patterns: list[Any] = [card.patterns[rule] for rule in rules.tolist()]
             kept = flat(patterns)

@@ -188,10 +188,8 @@ class AssociativeClassifier(RuleClassifier):
         table, target, weights, _ = training
         effective = training._replace(weights=effective_weights(weights, self.frequency_weights))
         data = Transactions.of(effective, self, self.price, self.min_confidence)
-        chosen, room = (
-            RuleList(effective, data),
-            self.max_rules - 1,
-        )  # the last takes all other rows
+        # The last rule takes all other rows.
+        chosen, room = RuleList(effective, data), self.max_rules - 1
         has_signal = is_beyond_chance(item_p_values(data, effective, self.frequency_weights))
         passes = range(_MOST_LIST_PASSES * has_signal)
         for _ in with_progress(passes, len(passes), "Mining", self.verbose):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ruleml.engine.candidates import Candidates, pattern_sizes
+from ruleml.engine.gaps import USUAL_SHARE
 from ruleml.engine.literals import flat
 from ruleml.engine.losses import padded
 from ruleml.engine.selection import Selector
@@ -14,7 +15,7 @@ from ruleml.learners.bag_rules.quotas import GradHess
 from ruleml.learners.bag_rules.search import BagSearch, BagTest
 
 # Of two ways to say one thing, the one about the rarer instances should win.
-_TYPICAL_COST = 0.3
+_TYPICAL_COST = 0.6
 
 
 class BagGenerator:
@@ -25,12 +26,8 @@ class BagGenerator:
         self.revised: set[tuple[int, BagTest]] = set()
 
     def propose(self, selector: Selector, output: int) -> Candidates:
-        card, scores, ridge = (
-            selector.card,
-            selector.loss.scores[output],
-            selector.penalty.prior(output).ridge,
-        )
-        loss = selector.loss.of_output(output)
+        card, ridge = selector.card, selector.penalty.prior(output).ridge
+        loss, scores = selector.loss.of_output(output), selector.loss.scores[output]
         tests = self.search.promising(self.derivatives(loss, scores, ridge), self.thorough)
         for rule in card.learned_for(output).tolist() if self.thorough else ():
             kept: Any = card.patterns[rule]
@@ -44,7 +41,8 @@ class BagGenerator:
 
     def _reads_well(self, test: BagTest) -> bool:
         """A share of the usual instances only restates a share of the unusual ones."""
-        return not (test.quota.share and len(test.literals) == 1 and self.search.is_typical(test))
+        is_single_share = test.quota.share and len(test.literals) == 1
+        return not (is_single_share and self.search.instance_share(test) > USUAL_SHARE)
 
     def derivatives(self, loss: RowLoss, scores: np.ndarray, ridge: float) -> GradHess:
         residuals, hessians = both = np.empty((2, len(scores)), np.float32)
@@ -59,7 +57,7 @@ class BagGenerator:
             pattern_sizes(
                 test.size,
                 max(reading_size, 1) + bool(test.quota.high),
-                log_choices + test.quota.log_choices + _TYPICAL_COST * search.is_typical(test),
+                log_choices + test.quota.log_choices + _TYPICAL_COST * search.instance_share(test),
                 search.columns(test),
             )
             for test, (_, reading_size, log_choices, *_) in zip(tests, sizes.tolist(), strict=True)

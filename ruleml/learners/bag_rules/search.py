@@ -38,6 +38,8 @@ from ruleml.model import InstanceCount, Pattern
 # While a pattern is proposed, each condition must bring this part of its gain.
 _MIN_GAIN_FRACTION = 0.15
 _FINALISTS = 4
+# A search that is not thorough changes a pattern twice, and tries the two best columns alone.
+_QUICK_STEPS, _N_SINGLES = 2, 2
 _MOST_POLISHES = 8
 # The search for a count between two bounds starts from the best few of some random regions.
 _RANGE_STARTS, _RANGE_ROUNDS = 4, 3
@@ -87,14 +89,13 @@ class BagSearch:
             for sign in (1, -1)
         ]
         found = [self._climb(one, max_steps=1) for one in amounts]
-        ranked = self._ranked([(), *found], derivatives)
-        # Where the best single condition gains little, a second would hardly pay.
-        if thorough or ranked[0].gain > self.condition_cost / 2:
-            found += list(map(self._climb, amounts, found))
-            if thorough:
-                found += [*self._ranges(derivatives), *self._rare_instances(amounts[:2])]
-            ranked = self._ranked([(), *found], derivatives)
-        tests = [test for _, test in ranked]
+        steps = MAX_CONDITIONS if thorough else _QUICK_STEPS
+        found += [self._climb(*way, steps) for way in zip(amounts, found, strict=True)]
+        if thorough:
+            found += [*self._ranges(derivatives), *self._rare_instances(amounts[:2])]
+        else:
+            found += [one for way in amounts for one in self.patterns.singles(way, _N_SINGLES)]
+        tests = [test for _, test in self._ranked([(), *found], derivatives)]
         return [self.polish(test, derivatives) for test in tests[: _FINALISTS * thorough]] + tests
 
     def polish(self, test: BagTest, derivatives: GradHess) -> BagTest:
@@ -111,9 +112,9 @@ class BagSearch:
         """A flag for each bag."""
         return test.quota.passes(self._counts(self._matches(test.literals)), self.sizes)
 
-    def is_typical(self, test: BagTest) -> bool:
-        """Whether most instances match its pattern."""
-        return bool(test.literals) and bool(self._matches(test.literals).mean() > 0.5)
+    def instance_share(self, test: BagTest) -> float:
+        """The share of all instances that match its pattern, or 0 if it has no condition."""
+        return float(self._matches(test.literals).mean()) if test.literals else 0.0
 
     def columns(self, test: BagTest) -> list[int]:
         return [int(self.binned.index.level_column[level_of(one)]) for one in test.literals]

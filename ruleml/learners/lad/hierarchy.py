@@ -68,7 +68,7 @@ class HierarchicalLADClassifier(RuleClassifier, LADEstimator):
     >>> iris = load_iris(as_frame=True)
     >>> tree = HierarchicalLADClassifier().fit(iris.data, iris.target_names[iris.target])
     >>> print(tree.order_[0], tree.model_.rules[0].pattern)
-    setosa `petal length (cm)` <= 2.4
+    setosa `petal width (cm)` <= 0.8
     """
 
     partition: Any = "separability"
