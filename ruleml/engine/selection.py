@@ -23,7 +23,7 @@ from ruleml.kernels.selection import Costs, refit, select
 MAX_ROUNDS = 12
 # An output rests once a round gains less than this many times `Penalty.unit`. It takes turns again
 # if that unit, or the prior, changes by these factors.
-_MIN_PROGRESS, _UNIT_CHANGE, _PRIOR_CHANGE = 2.0, 1.3, 1.8
+_MIN_PROGRESS, _UNIT_CHANGE, _PRIOR_CHANGE = 2.0, 1.7, 3.0
 # Rules are noisy while they leave this share of the loss.
 _NOISY_SHARE = 0.7
 # Past this net gain, no later one can change the verdict on chance.
