@@ -36,6 +36,7 @@ nav:
       - multilabel.md
   - Reference:
       - model.md
+      - objective.md
       - data.md
       - files.md
       - cli.md

@@ -9,7 +9,7 @@ what the best of them gains on noise. The *dispersion* is the variance of the gr
 Hessian. It is 1 for a calibrated model of noisy classes, and small where the rows are fitted
 exactly. It grows with uneven weights and with sampling, so those need no rules of their own. The
 *reading cost* keeps a large table from buying rules that are real, but too slight to be worth
-reading. The manual's page on the objective has the formula in full.
+reading. `docs/objective.md` has the formula in full.
 """
 
 import math
@@ -110,10 +110,8 @@ class Penalty:
         reading = READING_SHARE * summary.value * math.sqrt(gain / max(null_loss, 1e-30))
         reading /= max(loss.n_outputs / 2, 1) * leniency.reading
         # An invented interaction is a wrong result, so no leniency lowers its description.
-        nat, strict_nat = (
-            dispersion / leniency.description,
-            dispersion / leniency.strict.description,
-        )
+        nat = dispersion / leniency.description
+        strict_nat = dispersion / leniency.strict.description
 
         def cost(surcharge: Surcharge, nat: float = nat) -> float:
             return nat * surcharge.description + reading * surcharge.size

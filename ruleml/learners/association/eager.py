@@ -34,8 +34,8 @@ class AssociativeClassifier(RuleClassifier):
     """Class association rules, each with a ranked list of labels in its head.
 
     Every test on a column is an item. A pass mines, for each label, the itemsets in whose rows
-    the label is most in excess, and keeps those that deal with enough rows to pay for their
-    conditions. The next pass mines what is still not dealt with, until nothing is found.
+    the label is most in excess, and keeps those that save more log loss than their penalty. The
+    next pass mines what is still not dealt with, until nothing is found.
     `model_.to_frame()` gives each rule's support, confidence (`precision`) and lift.
 
     Parameters
@@ -51,8 +51,9 @@ class AssociativeClassifier(RuleClassifier):
         The most conditions in a rule, up to 20.
     max_rules : int, default=1000
     price : float, default=0.5
-        What a condition must save in log loss, in units of ln(number of items). A higher price
-        gives a smaller model.
+        The strength of the penalty: a higher price gives a smaller model. With "add", 0.75 is as
+        strict as `LADClassifier`. With "first", it is what a condition must save in log loss, in
+        units of ln(number of items).
     beam_width : int, default=3
         How many itemsets of each length are extended for a label in a pass.
     max_bins : int, default=16

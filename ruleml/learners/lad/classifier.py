@@ -21,10 +21,11 @@ class LADClassifier(RuleClassifier, LADEstimator):
     """Logical analysis of data: a few patterns, whose points add up to a decision.
 
     A pattern is a conjunction of conditions, such as `age > 60 and member is false`. Each round
-    finds the pattern that best explains what the model still gets wrong, and keeps it if the log
-    loss falls by more than a price for each condition. All points are then refitted, and patterns
-    are revised or dropped. A greedy search proposes the patterns; where it stalls with much left
-    to explain, a genetic algorithm looks for interactions that no single condition reveals.
+    proposes patterns for what the model still gets wrong. Rules are then added, dropped and swapped
+    to lower the log loss plus a penalty, with all points refitted, so that an interaction has to
+    beat its parts. A greedy search proposes the patterns; where it stalls with much left to
+    explain, a genetic algorithm looks for interactions that no single condition reveals. If nothing
+    stands out from chance, the model has no rule and `fit` raises a `NoRulesWarning`.
 
     With many classes or labels, a pattern gives points only to the few for which they pay.
 
@@ -34,8 +35,8 @@ class LADClassifier(RuleClassifier, LADEstimator):
     Parameters
     ----------
     complexity : float, default=1
-        The trade between size and accuracy. It divides the price of a condition: 0.5 gives a
-        compact model and 5 a roomy one. `complexity_curve` shows the trade on your data.
+        Inverse regularisation strength, like `C`: 0.5 gives a compact model and 5 a roomy one.
+        `complexity_curve` shows the trade between size and accuracy on your data.
     max_rules : int, optional
         The most rules in the model.
     max_conditions : int, optional
@@ -60,7 +61,8 @@ class LADClassifier(RuleClassifier, LADEstimator):
         With a label matrix, the probability above which a label is predicted. The default suits
         F1, and 0.5 suits Hamming loss. If every training row has a label, so has every prediction.
     class_weight : dict or "balanced", optional
-        Weights of the classes in the loss. The printed evidence leaves them out.
+        Weights of the classes when the points are fitted. They do not change which patterns are
+        chosen, and the printed evidence leaves them out.
     frequency_weights : bool, default=False
         Whether `sample_weight` counts repeated rows. By default it says how much each row matters,
         and its scale changes nothing.
@@ -78,7 +80,7 @@ class LADClassifier(RuleClassifier, LADEstimator):
     classes_ : ndarray
     logbook_ : deap.tools.Logbook
         One record for each pattern that was added (`gen` 0) and each generation of the genetic
-        algorithm, with the best and the mean net gain in nats and the best pattern's size.
+        algorithm, with the best and the mean gain in nats and the best pattern's size.
 
     References
     ----------
