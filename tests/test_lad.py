@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.planted import planted
 from ruleml import HierarchicalLADClassifier, LADClassifier, LADPatternEncoder, complexity_curve
 from ruleml.engine import sampling
 from tests.frames import messy_frame
@@ -247,3 +248,28 @@ def test_a_roomy_model_of_a_large_table_stays_bounded():
     X = rng.normal(size=(300_000, 12))
     y = X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=len(X)) > 1
     assert LADClassifier(complexity=5).fit(X, y).model_.n_conditions < 400
+
+
+@both
+@pytest.mark.parametrize("count", [1e7, 1e12])
+def test_huge_counts_keep_the_points_finite(Learner, count):
+    for random in map(np.random.default_rng, range(6)):
+        X = random.normal(size=(200, 3))
+        y = (3 * X + random.gumbel(size=X.shape)).argmax(axis=1)
+        assert Learner(frequency_weights=True).fit(X, y, np.full(200, count)).score(X, y) > 0.8
+
+
+@pytest.mark.parametrize("limit", [{"min_purity": 0.9}, {"min_support": 0.4}])
+def test_limits_on_a_large_table_leave_calibrated_points(limit):
+    random = np.random.default_rng(0)
+    X = random.random((150_000, 5))
+    y = random.random(len(X)) < np.where(X[:, 0] > 0.6, 0.9, 0.1)
+    fitted = LADClassifier(**limit).fit(X, y)
+    assert fitted.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.02)
+    assert fitted.score(X, y) > 0.85
+
+
+def test_max_rules_holds_for_several_classes_on_many_rows():
+    X, y = planted("mixed", 20_000, 0, n_classes=3)
+    sizes = [len(LADClassifier(max_rules=n).fit(X, y).model_.rules) for n in range(1, 6)]
+    assert sizes == [1, 2, 3, 4, 5]

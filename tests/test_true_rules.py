@@ -316,3 +316,9 @@ def test_no_setting_is_blamed_where_there_is_nothing_to_find():
     with pytest.warns(NoRulesWarning, match="chance") as said:
         LADClassifier(min_support=20).fit(np.arange(100)[:, None] // 2, np.arange(100) % 2)
     assert "min_support" not in str(said[0].message)
+
+
+def test_the_warning_names_weights_that_leave_too_few_rows():
+    X, y = planted("mixed", 2000, 0)
+    with pytest.warns(NoRulesWarning, match="sample_weight stood in the way"):
+        LADClassifier().fit(X, y, np.where(np.arange(2000) < 2, 1e6, 1))

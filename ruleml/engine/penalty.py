@@ -1,4 +1,4 @@
-"""What rules cost in the objective. Every constant that was tuned on data is here.
+"""What rules cost in the objective. Every constant of the objective is here.
 
 Selection minimises
 
@@ -36,7 +36,7 @@ class Surcharge(NamedTuple):
 # rules are real, the likelier it is that one more is chance.
 RULE_AMONG_FEW = 2.8
 COLUMN_SET_OPENING = Surcharge(0.4, 2.5)  # for the first rule on a set of columns
-INTERACTION = Surcharge(1.4, 4.0)  # for each column of a rule after the first
+INTERACTION = Surcharge(1.0, 4.0)  # for each column of a rule after the first
 CONTRARY_POINTS = Surcharge(3.0, 15.0)  # for points that go against the rule's own rows
 FURTHER_OUTPUT = Surcharge(0.0, 0.5)  # for each output of a rule after the first
 # Naming a rule's first class costs log(classes). A further class costs this part of that. Labels
@@ -107,7 +107,8 @@ class Penalty:
         noise = summary.variance / (summary.hessian + EXTRA_HESSIAN * loss.n_outputs)
         dispersion = LEAST_DISPERSION + (1 - LEAST_DISPERSION) * noise
         gain = max(null_loss - summary.value, 0)
-        reading = READING_SHARE * summary.value * math.sqrt(gain / max(null_loss, 1e-30))
+        explained = gain / max(null_loss, 1e-30)
+        reading = READING_SHARE * summary.value * math.sqrt(explained)
         reading /= max(loss.n_outputs / 2, 1) * leniency.reading
         # An invented interaction is a wrong result, so no leniency lowers its description.
         nat = dispersion / leniency.description

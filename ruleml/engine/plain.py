@@ -40,5 +40,5 @@ def prefer_pure_cover(selector: Selector, search: PatternSearch) -> None:
             selector.forget()
             selector.resume(cover, np.append(loss.starts, [sign] * len(cover.covers))[None])
             selector.refit()
-            selector.settle()
+            selector.end_round()
             return

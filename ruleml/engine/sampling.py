@@ -35,7 +35,7 @@ class Sample(NamedTuple):
 
 
 class Sampler:
-    """Draws one sample after another."""
+    """Draws one sample after another or, if `keeps_all`, all the rows once."""
 
     def __init__(
         self,
@@ -45,10 +45,11 @@ class Sampler:
         max_bins: int,
         seed: int,
         map_fn: Callable[..., Any] = map,
+        keeps_all: bool = False,
     ) -> None:
         self.max_bins, self.seed, self.most_rows = max_bins, seed, _most_rows(table, target)
         self.table, self.target, self.rows = table, target, rows
-        self.is_whole = table.n_rows <= self.most_rows
+        self.is_whole = keeps_all or table.n_rows <= self.most_rows
         self.n_drawn, self.last_gain = 0, 0.0
         self.map_fn = map if self.is_whole else map_fn
         self.mass = balanced_mass(target, rows.weights)

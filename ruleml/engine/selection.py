@@ -106,8 +106,8 @@ class Selector:
         card.drop_unused()
         return gain
 
-    def settle(self) -> bool:
-        """End a round, and estimate the penalty afresh. Return whether any points were moved."""
+    def end_round(self) -> bool:
+        """Enforce the limits, and estimate the penalty afresh. Return whether points were moved."""
         is_shifted = self._shift_points()
         self._keep_to_limits()
         self.summary = self.loss.summary()
@@ -128,7 +128,14 @@ class Selector:
         self.card.merge_equal()
         self.rescore()
         self.refit()
-        self.settle()
+        self.end_round()
+
+    def drop(self, rules: np.ndarray) -> None:
+        """Drop some rules, and let the others make up for them."""
+        self.card.points[:, rules] = 0
+        self.card.drop_unused()
+        self.rescore()
+        self.refit()
 
     def forget(self) -> None:
         """Drop all the learned rules."""
@@ -136,7 +143,7 @@ class Selector:
         self.card.points[:, 0] = self.loss.starts
         self.card.drop_unused()
         self.rescore()
-        self.settle()
+        self.end_round()
 
     def finish(self, weights: np.ndarray | None = None) -> None:
         """Fit the final points, under other `weights` for the same rows if those are given."""
@@ -175,7 +182,7 @@ class Selector:
             self.pending = self.order[1:] if has_reference else outputs
             is_early = has_reference or not self.n_rounds
             gains = {output: self.improve(output, generators) for output in self.pending}
-            is_shifted = self.settle()
+            is_shifted = self.end_round()
             self.n_rounds += 1
             yield
             if is_early or is_shifted or _differ(before, self.penalty):
@@ -269,10 +276,7 @@ class Selector:
         card = self.card
         while self.constraints.is_exceeded(card.sizes[1:]):
             gains = card.own_gains.sum(axis=0)[card.first_learned :]
-            card.points[:, card.first_learned + gains.argmin()] = 0
-            card.drop_unused()
-            self.rescore()
-            self.refit()
+            self.drop(card.first_learned + gains.argmin(keepdims=True))
 
 
 def drop_if_chance(selectors: Sequence[Selector]) -> None:

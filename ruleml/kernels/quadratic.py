@@ -22,6 +22,9 @@ from ruleml.kernels.losses import RowLoss, row_derivatives, row_losses
 # Rows whose Hessian is under this part of the ridge are sampled. Most are rows that the fit is
 # sure of, and they would take most of the time.
 _SMALL_HESSIAN = 0.01
+# Sums in float32 are off by less than this part. Adding it to the diagonal keeps the pivots
+# positive where the weights are so large that the prior is lost in them.
+_ROUNDING = 2e-5
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)
 
 
@@ -164,7 +167,7 @@ def approximate(
         _, slope, curvature = prior_terms(points[candidate], prior)
         if not candidate:  # a little curvature keeps the intercept's step finite
             slope, curvature = 0.0, _SMALL_HESSIAN * prior.ridge
-        diagonal[candidate] = rows[0, candidate] + curvature
+        diagonal[candidate] = rows[0, candidate] * (1 + _ROUNDING) + curvature
         solution[candidate] = covered_sum(covers[candidate], model.values, model.lanes) - slope
     for place in range(n_kept):
         rows[place, kept[place]] = diagonal[kept[place]]

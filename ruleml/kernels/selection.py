@@ -109,6 +109,9 @@ def refit(
             if lower <= value or not scale * longest > 0.05:
                 break
             scale /= 3
+        if not np.isfinite(lower):
+            value = penalised_loss(model, loss, prior, own_covers, best, scores)
+            break
         best, trial, value = trial, best, lower
         if not scale * longest > 0.2:
             break

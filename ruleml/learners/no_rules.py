@@ -47,6 +47,13 @@ def warn_if_no_rules(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None
             settings = " and ".join(f"{name}={getattr(estimator, name)!r}" for name in defaults)
             reason = f"{settings} stood in the way: with the default, it finds some."
             break
+    else:
+        other = clone(estimator).set_params(verbose=False)
+        if sample_weight is not None and _has_rules(other._learn_model(X, y, None)):
+            reason = (
+                "sample_weight stood in the way: it leaves too few rows that matter. "
+                "If the weights count repeated rows, set frequency_weights=True."
+            )
     message = f"{type(estimator).__name__} found no rule, so its answer is constant. {reason}"
     warnings.warn(message, NoRulesWarning, stacklevel=4)
 

@@ -67,6 +67,7 @@ class GreedyGenerator:
             before = set(selector.card.patterns)
             for output in selector.order:
                 selector.improve(output, [PartsGenerator(self.search)])
+            selector.end_round()
             if before == set(selector.card.patterns):
                 break
             self._move_cuts(selector)

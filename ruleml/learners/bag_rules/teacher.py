@@ -70,7 +70,9 @@ class Teacher:
     def _unseen_guesses(self) -> np.ndarray:
         """For each bag, how the bags of the other folds would move its estimates from the prior."""
         y_true, weights = self.data.y_true, self.data.weights
-        order = np.lexsort((self.random.random(len(y_true)), *y_true.T))
+        # Classes go by their first bag, so that their names cannot matter.
+        _, firsts, classes = np.unique(y_true, axis=0, return_index=True, return_inverse=True)
+        order = np.lexsort((self.random.random(len(y_true)), firsts[classes.ravel()]))
         guesses = np.zeros(y_true.shape)
         n_folds = int(np.clip(_FOLDS_TIMES_BAGS // len(y_true), _FEWEST_FOLDS, _MOST_FOLDS))
         for fold in range(min(n_folds, len(y_true))):

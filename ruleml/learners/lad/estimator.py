@@ -83,7 +83,8 @@ class LADEstimator(Settings, Estimator):
         table, target, weights, _ = training
         rows = row_weights(target, weights, self.frequency_weights, self._class_weights(training))
         with _threads(self.n_jobs) as map_fn:
-            sampler = Sampler(table, target, rows, self.max_bins, seed, map_fn)
+            # Patterns are made just pure enough, so most of a sample's would fail on other rows.
+            sampler = Sampler(table, target, rows, self.max_bins, seed, map_fn, self.min_purity > 0)
             sample = sampler.draw(None)
             fits = [TaskFit(task, sample, seed) for task in self._plan(sample, experts, seed)]
             fits = self._learn(fits, evolves=True)
@@ -92,7 +93,7 @@ class LADEstimator(Settings, Estimator):
                 sample = sampler.draw(so_far)
                 fits = self._learn([fit.resumed_on(sample) for fit in fits], evolves=False)
             drop_if_chance([fit.selector for fit in fits])
-            model = self._assemble([fit.finish() for fit in fits], training, sampler.map_fn)
+            model = self._assemble([fit.finish(training) for fit in fits], training, sampler.map_fn)
         self.logbook_ = _join_logbooks(fits)
         return self._within_limits(model, experts) if self.min_support or self.min_purity else model
 
@@ -141,7 +142,7 @@ class LADEstimator(Settings, Estimator):
         return patterns
 
     def _within_limits(self, model: RuleModel, experts: list[Pattern]) -> RuleModel:
-        """A sample only estimates support and purity, so they are checked on all the rows."""
+        """The search adds up weights in float32, so its verdicts are checked exactly."""
         assert model.evidence
         least = self.least_support(model.evidence.rows) * (1 - 1e-9)
 

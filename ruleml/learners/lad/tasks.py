@@ -7,19 +7,21 @@ import numpy as np
 from deap.tools import Logbook
 
 from ruleml.data.target import Target
+from ruleml.data.training import Training
 from ruleml.engine.assembly import RuleSum, open_rows
 from ruleml.engine.gaps import as_departures, with_typical_gaps
 from ruleml.engine.generators.genetic import GeneticGenerator, Population
 from ruleml.engine.generators.greedy import GreedyGenerator
 from ruleml.engine.generators.pure import PureGenerator
 from ruleml.engine.literals import Literals, carry_over, flat, to_patterns
-from ruleml.engine.losses import classification_loss
+from ruleml.engine.losses import classification_loss, padded
 from ruleml.engine.penalty import Leniency
 from ruleml.engine.plain import prefer_pure_cover
 from ruleml.engine.sampling import Sample
 from ruleml.engine.search import PatternSearch
 from ruleml.engine.selection import Selector
 from ruleml.engine.support import support_set
+from ruleml.kernels.covers import covered_sums
 from ruleml.learners.lad.settings import Settings
 from ruleml.learners.running import with_progress
 from ruleml.model import Pattern, cover
@@ -40,13 +42,13 @@ class TaskFit:
     def __init__(self, task: Task, sample: Sample, seed: int) -> None:
         self.task, self.sample, self.seed, self.logbook = task, sample, seed, Logbook()
         settings, (binned, space, target, rows) = task.settings, sample
-        takes, y_true = open_rows(target, task.settled), _y_true(target, task.outputs)
-        counts, weights = rows.counts * takes, rows.weights * takes
+        is_open, y_true = open_rows(target, task.settled), _y_true(target, task.outputs)
+        counts, weights = rows.counts * is_open, rows.weights * is_open
         is_binary = len(y_true) == 1 and not target.multilabel
         # Of two classes the engine always learns the rarer, so that their names cannot matter.
         self.is_negated = len(y_true) == 1 and _is_commoner(y_true[0], weights)
         constraints = settings.constraints(rows.counts.sum(), is_binary)
-        allowed = support_set(binned, y_true, takes, seed) if settings.support_set else None
+        allowed = support_set(binned, y_true, is_open, seed) if settings.support_set else None
         self.search = PatternSearch(space, counts, constraints, seed, allowed)
         self.generator = (
             PureGenerator(self.search, settings.min_purity)
@@ -89,11 +91,13 @@ class TaskFit:
             self._log_new_patterns(known)
         return self
 
-    def finish(self) -> RuleSum:
+    def finish(self, training: Training) -> RuleSum:
         """The rules with their final cuts and points, in the user's terms."""
         if isinstance(self.generator, GreedyGenerator):
             prefer_pure_cover(self.selector, self.search)
             self.generator.centre_cuts(self.selector)
+        if self.task.settings.min_support and self.sample.target.n_rows < training.target.n_rows:
+            self._drop_unsupported(training)
         self.selector.finish(self.sample.rows.final_weights(self.sample.target))
         return self.rule_sum()
 
@@ -107,6 +111,14 @@ class TaskFit:
         patterns = [*task.experts, *to_patterns(self.sample.binned, literals)]
         return RuleSum(task.outputs, patterns, log_odds, len(task.experts), task.settled)
 
+    def _drop_unsupported(self, training: Training) -> None:
+        """A sample only estimates a rule's support."""
+        table, target, weights, _ = training
+        covers = cover(to_patterns(self.sample.binned, self.patterns), table)
+        supports = covered_sums(covers, padded(weights * open_rows(target, self.task.settled)))
+        too_rare = supports < self.task.settings.least_support(weights.sum()) * (1 - 1e-6)
+        self.selector.drop(self.selector.card.first_learned + too_rare.nonzero()[0])
+
     def _rounds(self, evolves: bool) -> Iterator[None]:
         selector, settings = self.selector, self.task.settings
         yield from selector.fit([self.generator])
@@ -119,7 +131,7 @@ class TaskFit:
         while selector.is_noisy:
             before = selector.gain + selector.penalty.unit
             if selector.improve(_worst_output(selector), [genetic]) < selector.penalty.unit:
-                selector.settle()
+                selector.end_round()
                 return
             yield from selector.fit([self.generator])
             if selector.gain < before:  # the later rounds have undone it
