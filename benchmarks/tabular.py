@@ -88,15 +88,20 @@ def plot(summary: pd.DataFrame, recorded: pd.DataFrame, path: Path) -> None:
         points.append((name, harness.geometric_mean(peer.conditions), peer.accuracy.mean(), "0.4"))
     for name, size, accuracy, colour in points:
         ax.plot(size, 100 * accuracy, "o", color=colour)
-        ax.annotate(
-            name, (size, 100 * accuracy), (5, -13), textcoords="offset points", color=colour
-        )
+        offset = (-70, 5) if name == "LAD default" else (6, -11)
+        ax.annotate(name, (size, 100 * accuracy), offset, textcoords="offset points", color=colour)
     for name in ("lightgbm", "forest"):
         level = 100 * recorded.loc[name, "accuracy"].mean()
         ax.axhline(level, color="0.6", linestyle=":")
         ax.text(16, level + 0.04, name, color="0.4")
     ticks = [25, 50, 100, 200, 400, 800]
-    ax.set(xscale="log", xlim=(15, 900), xlabel="conditions (geometric mean)", ylabel="accuracy, %")
+    ax.set(
+        xscale="log",
+        xlim=(15, 900),
+        ylim=(87, 92.8),
+        xlabel="conditions (geometric mean)",
+        ylabel="accuracy, %",
+    )
     ax.set_xticks(ticks, list(map(str, ticks)))
     ax.minorticks_off()
     ax.figure.savefig(path)

@@ -273,3 +273,12 @@ def test_max_rules_holds_for_several_classes_on_many_rows():
     X, y = planted("mixed", 20_000, 0, n_classes=3)
     sizes = [len(LADClassifier(max_rules=n).fit(X, y).model_.rules) for n in range(1, 6)]
     assert sizes == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_alternatives_with_stray_labels_read_as_one_rule_each(seed):
+    random = np.random.default_rng(seed)
+    X = random.integers(10, size=(3000, 5))
+    y = ((X[:, 0] > 7) | (X[:, 1] < 2)) ^ (random.random(3000) < 0.02)
+    rules = LADClassifier().fit(X, y).model_.rules
+    assert sorted(str(rule.pattern) for rule in rules) == ["x0 > 7", "x1 <= 1"]

@@ -57,6 +57,9 @@ LEAST_RIDGE, NOISE_RIDGE = 0.4, 3.0
 # description, so that a plain concept gets just its own rules.
 KNEE, LEAST_KNEE, PLAIN_CONCEPT = 3.0, 0.16, 8.0
 
+# A crisp concept is written as its cases if that keeps this part of the gain.
+KEPT_GAIN = 0.95
+
 # A model needs a net gain of this many nats, which noise gives about once in fifty fits.
 SIGNIFICANCE = 4.6
 
@@ -72,19 +75,19 @@ class Leniency(NamedTuple):
     reading: float = 1.0
     shrinkage: float = 1.0
     # A test of a chain sees only its own columns. Those of the other tests have proved real too,
-    # so the columns in use are counted as if each test had as many.
-    n_tests: int = 1
+    # so the single columns in use are counted once for each other test.
+    n_other_tests: int = 0
 
     @classmethod
-    def of(cls, complexity: float, n_tests: int = 1) -> "Leniency":
+    def of(cls, complexity: float, n_other_tests: int = 0) -> "Leniency":
         """A roomier model takes more rules on less evidence, and so shrinks each of them more."""
         root = complexity ** (1 / 3)
-        return cls(root, complexity, max(root, 1.0), n_tests)
+        return cls(root, complexity, max(root, 1.0), n_other_tests)
 
     @property
     def strict(self) -> "Leniency":
         """The same, or the default if this is more lenient."""
-        return self if self.description <= 1 else Leniency(n_tests=self.n_tests)
+        return self if self.description <= 1 else Leniency(n_other_tests=self.n_other_tests)
 
 
 # Bags offer many more tests than their description counts, so clear rules must gain 4 times that.
@@ -130,7 +133,8 @@ class Penalty:
         self._per_size = np.zeros(N_SIZES)
         self._per_size[[READING_SIZE, LOG_CHOICES, N_COLUMNS]] = reading, nat, interaction
         openings = _column_set_descriptions(sizes, n_columns) * strict_nat
-        openings[1] = nat * max(openings[1] / strict_nat - math.log(leniency.n_tests), 0)
+        pooled = math.log(max(leniency.n_other_tests, 1))
+        openings[1] = nat * max(openings[1] / strict_nat - pooled, 0)
         self.rates = Rates(head, cost(CONTRARY_POINTS), openings + cost(COLUMN_SET_OPENING))
 
         doubt = 1 / (1 + plainness(gain, sizes, n_columns) ** 2)

@@ -16,7 +16,7 @@ from ruleml.engine.generators.pure import PureGenerator
 from ruleml.engine.literals import Literals, carry_over, flat, to_patterns
 from ruleml.engine.losses import classification_loss, padded
 from ruleml.engine.penalty import Leniency
-from ruleml.engine.plain import prefer_pure_cover
+from ruleml.engine.plain import prefer_cases
 from ruleml.engine.sampling import Sample
 from ruleml.engine.search import PatternSearch
 from ruleml.engine.selection import Selector
@@ -57,7 +57,7 @@ class TaskFit:
         )
         exclusive = not target.multilabel
         loss = classification_loss(y_true ^ self.is_negated, weights, exclusive, rows.copies)
-        leniency = Leniency.of(settings.complexity, len(target.classes) - 1 if is_binary else 1)
+        leniency = Leniency.of(settings.complexity, len(target.classes) - 2 if is_binary else 0)
         self.selector = Selector(loss, len(binned.columns), constraints, leniency, counts)
         if task.experts:
             self.selector.fix(cover(task.experts, binned.table))
@@ -94,7 +94,7 @@ class TaskFit:
     def finish(self, training: Training) -> RuleSum:
         """The rules with their final cuts and points, in the user's terms."""
         if isinstance(self.generator, GreedyGenerator):
-            prefer_pure_cover(self.selector, self.search)
+            prefer_cases(self.selector, self.search)
             self.generator.centre_cuts(self.selector)
         if self.task.settings.min_support and self.sample.target.n_rows < training.target.n_rows:
             self._drop_unsupported(training)
