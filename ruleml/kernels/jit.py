@@ -26,7 +26,7 @@ class _CompileNotice(event.Listener):
         if not self.said and module.startswith("ruleml."):
             self.said = True
             logging.getLogger("ruleml").warning(
-                "ruleml is compiling for this machine. It takes some seconds, on first use only."
+                "ruleml is compiling for this machine. It can take 30 seconds, on first use only."
             )
 
     def on_end(self, ended: Any) -> None:
