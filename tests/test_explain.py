@@ -190,16 +190,17 @@ def test_every_gap_in_a_column_that_is_read_is_mentioned(shape):
         assert all(name in lacking for name, text in explanation.gaps.items() if "missing" in text)
 
 
-def test_a_chain_may_predict_a_class_that_is_not_the_likeliest():
+def test_a_test_that_just_fails_is_no_likelier_than_the_one_that_passes():
     tests = "Test 1: a? Start at 0\nTest 2: b? Start at 0\n+1 if x > 0\nOtherwise: c"
     model = ruleml.parse(f"{tests}\nScale: 10\nProbabilities: product")
     first, second = 1 / (1 + np.exp(0.05)), 1 / (1 + np.exp(-0.05))
-    expected = [first, (1 - first) * second, (1 - first) * (1 - second)]
-    np.testing.assert_allclose(model.predict_proba({"x": 1})[0], expected)
+    level, found = (first + (1 - first) * second) / 2, model.predict_proba({"x": 1})[0]
+    np.testing.assert_allclose(found, [level, level, 1 - 2 * level], rtol=1e-5)
+    assert found.argmax() == 1
     explanation = ruleml.explain(model, {"x": 1})[0]
-    assert explanation.headline == "Prediction: b (probability 26%)"
+    assert explanation.headline == "Prediction: b (probability 38%)"
     assert str(explanation.change) == "It would be c if x were 0."
-    assert "(probability 26%)" in ruleml.draw(model, row={"x": 1}).svg
+    assert "(probability 38%)" in ruleml.draw(model, row={"x": 1}).svg
     assert ruleml.consult(model).answer(1).prediction == "b"
 
 

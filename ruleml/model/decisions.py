@@ -75,8 +75,8 @@ class Odds:
         return math.log(self.odds) + (scores - self.score) * (math.log(2) / self.doubling)
 
 
-# The first link of each is its default. The winner need not be the likeliest class: under PRODUCT
-# a test just above 0 can win though a later class is likelier, and cut-offs move no probability.
+# The first link of each is its default. Cut-offs move no probability, so with one the winner need
+# not be the likeliest class.
 LINKS = {
     Decision.HIGHEST: (Link.SOFTMAX, Link.FREQUENCY),
     Decision.FIRST_POSITIVE: (Link.CHAIN, Link.PRODUCT, Link.ODDS),
@@ -196,6 +196,8 @@ class Decider:
         else:
             logits = _log_sigmoid(margins)
             logits[:, 1:] += _log_sigmoid(-margins[:, :-1]).cumsum(axis=1)
+        if self.link is Link.PRODUCT:
+            logits = _level_with_winner(logits, (margins > 0).argmax(axis=1))
         logits[:, self.places] = logits.copy()
         return logits
 
@@ -213,6 +215,20 @@ class Decider:
         else:
             shares = 1 / (1 + np.exp(np.minimum(-scores[:, : self.n_answers] / self.scales, 700)))
         return np.clip(shares, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY, out=shares)
+
+
+def _level_with_winner(logs: np.ndarray, winners: np.ndarray) -> np.ndarray:
+    """Log probabilities, in which each row's winner and any likelier classes get their mean.
+
+    A test that just fails can have more than the later one that passes. The winner stays ahead.
+    """
+    rows = np.arange(len(logs))
+    is_level = logs >= logs[rows, winners][:, None]
+    counts = is_level.sum(axis=1)
+    means = np.log((np.exp(logs) * is_level).sum(axis=1) / counts)
+    logs = np.where(is_level, means[:, None], logs)
+    logs[rows, winners] += 1e-6 * (counts > 1)
+    return logs
 
 
 def _log_sigmoid(margins: np.ndarray) -> np.ndarray:
