@@ -53,6 +53,11 @@ class Table:
         """`sparse` by columns: float64, with sorted rows and no stored zeros."""
         return csc_array(self.sparse)
 
+    @property
+    def cells_per_row(self) -> float:
+        """The mean number of stored cells in a row, which for a dense table is its width."""
+        return len(self.columns) if self.sparse is None else self.sparse.nnz / self.n_rows
+
     def values(self, j: int) -> np.ndarray:
         """Column `j` in its float64 form, contiguous and perhaps read-only."""
         if self.sparse is not None:

@@ -77,9 +77,14 @@ def typical_literals(index: Index, majority: Majority, patterns: np.ndarray) -> 
     return flags
 
 
+def columns_with_gaps(index: Index, majority: Majority, columns: Any = slice(None)) -> Any:
+    """For these columns, or all, whether each has missing values in training."""
+    return majority.share[index.column_bins[1:][columns] - 1] > 0
+
+
 def has_gaps(index: Index, majority: Majority, literal: Any) -> Any:
     """Whether the column that a literal tests has missing values in training."""
-    return majority.share[index.column_bins[index.level_column[level_of(literal)] + 1] - 1] > 0
+    return columns_with_gaps(index, majority, index.level_column[level_of(literal)])
 
 
 def with_gaps(index: Index, majority: Majority, pattern: Literals) -> Literals:

@@ -17,7 +17,8 @@ from ruleml.engine.selection import Selector
 def prefer_cases(selector: Selector, search: PatternSearch) -> None:
     """Replace one output's rules by a few patterns that make the same decisions, if there are any.
 
-    It is tried if the rules make no mistake, or if their start is the rarer class, which is 1.
+    It is tried if the rules make no mistake, or if their start favours `y_true` 1, which the
+    caller makes the rarer class.
     """
     card, loss = selector.card, selector.loss
     if loss.n_outputs > 1 or card.n_fixed or card.sizes[:, N_LITERALS].sum() < 2:

@@ -93,13 +93,13 @@ class Sampler:
 
 def _most_rows(table: Table, target: Target) -> float:
     """Fewer for a wide table, but enough to tell each category's rate from chance."""
-    width = len(table.columns) if table.sparse is None else table.sparse.nnz / table.n_rows
+    width = table.cells_per_row
     most = min(max(MOST_CELLS / max(width, len(target.classes) / 4, 1), LEAST_ROWS), MOST_ROWS)
     for j, column in enumerate(table.columns if table.n_rows > most else ()):
         if ROWS_A_CATEGORY * len(column.categories) > most:
             codes = table.values(j)
             sizes = np.bincount(codes[codes >= 0].astype(np.int64))
-            most = max(most, ROWS_A_CATEGORY * np.count_nonzero(sizes >= ROWS_A_CATEGORY / 2))
+            most = max(most, ROWS_A_CATEGORY * int((sizes >= ROWS_A_CATEGORY / 2).sum()))
     return most
 
 

@@ -25,11 +25,10 @@ _MOST_REPEATED_ROWS, _MOST_REPEATED_CELLS = 2**16, 2**22
 
 def _can_repeat(data: Table | Bags, counts: np.ndarray) -> bool:
     table, sizes = (data.instances, data.sizes) if isinstance(data, Bags) else (data, 1)
-    width = len(table.columns) if table.sparse is None else table.sparse.nnz / table.n_rows
     n_rows = (counts * sizes).sum()
     return (
         n_rows <= _MOST_REPEATED_ROWS
-        and n_rows * width <= _MOST_REPEATED_CELLS
+        and n_rows * table.cells_per_row <= _MOST_REPEATED_CELLS
         and not (counts % 1).any()
     )
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from deap import base, tools
 
 from ruleml.engine.candidates import Candidates
-from ruleml.engine.literals import Literals, encode, flat, level_of, with_gaps
+from ruleml.engine.literals import Literals, columns_with_gaps, encode, flat, level_of, with_gaps
 from ruleml.engine.search import PatternSearch
 from ruleml.engine.selection import Selector
 from ruleml.kernels.literals import ABOVE, AT_MOST, EQUAL, UNEQUAL
@@ -51,7 +51,7 @@ class GeneticGenerator:
     ) -> None:
         self.search, self.population, self.logbook = search, population, logbook
         self.random, self.index = random.Random(seed), search.space.index
-        self.has_gaps = search.space.majority.share[self.index.column_bins[1:] - 1].any()
+        self.has_gaps = columns_with_gaps(self.index, search.space.majority).any()
         self.islands: list[list[Individual]] = [[] for _ in range(population.n_islands)]
 
     def propose(self, selector: Selector, output: int) -> Candidates | None:

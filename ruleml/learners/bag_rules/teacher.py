@@ -61,9 +61,9 @@ class Teacher:
         sureness = _MIXTURE_WEIGHT * margins.clip(1e-3, 1)
         both = bags.regroup([*map(bags.places, range(bags.n_rows)), *mixtures])
         if factors is not None:  # a mixture has the factor of the class that it is given
-            same_class = (answers[:, None] == np.unique(y_true, axis=0)).all(axis=2).argmax(axis=1)
-            by_class = factors[np.unique(y_true, axis=0, return_index=True)[1]]
-            factors = np.hstack([factors, by_class[same_class]])
+            classes, firsts = np.unique(y_true, axis=0, return_index=True)
+            same_class = (answers[:, None] == classes).all(axis=2).argmax(axis=1)
+            factors = np.hstack([factors, factors[firsts[same_class]]])
         weights, copies = np.hstack([weights, sureness]), np.hstack([copies, sureness])
         return TrainingSet(both, np.vstack([y_true, answers]), weights, copies, exclusive, factors)
 
